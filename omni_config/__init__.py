@@ -1,0 +1,1 @@
+"""Compiles and checks vLLM-Omni deployments without importing the engine."""

@@ -1,0 +1,69 @@
+"""The plan: what a deployment will really run."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+ExecutionType = Literal["llm_ar", "llm_generation", "diffusion"]
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, protected_namespaces=())
+
+
+class StagePlan(_Model):
+    """One stage, as the engine resolves it."""
+
+    stage_id: int
+    model_stage: str
+    execution_type: ExecutionType
+    input_sources: list[int]
+    final_output_type: str | None
+    """What the stage gives to clients (text, audio, image, video, ...); null if it only feeds other stages."""
+    scheduler_cls: str | None
+    model_runner: str
+    async_chunk: bool
+    devices: str | None
+    num_replicas: int
+    replica_devices: list[str | None]
+    world_size: int
+    """How many devices one replica needs."""
+    memory_share: float | None
+    """The share of each of its devices that one replica asks for; null for a diffusion stage that names none."""
+    env: dict[str, str]
+    input_connectors: dict[str, str]
+    output_connectors: dict[str, str]
+    default_sampling_params: dict[str, Any]
+    engine_args: dict[str, Any]
+
+
+class Edge(_Model):
+    """How one stage hands its output to another."""
+
+    from_stage: int
+    to_stage: int
+    connector: str | None
+    """The name under `connectors`; null where the file wires none."""
+    transport: str | None
+    """The connector class; null where the output passes through the orchestrator alone."""
+
+
+class Plan(_Model):
+    """A resolved deployment."""
+
+    plan_version: Literal[1] = 1
+    target: str
+    pipeline: str
+    platform: str
+    model: str | None
+    connectors: dict[str, Any]
+    edges: list[Edge]
+    stages: list[StagePlan]
+    deploy: dict[str, Any]
+    """One self-contained deploy file that, with `serve_args`, resolves to these stages."""
+    serve_args: list[str]
+    """The `vllm serve` flags that no deploy file can express."""
+    pipeline_entry: dict[str, Any] | None = None
+    """The registry entry, when the engine lacks it and the launcher has to register it."""
+    withheld: list[str] = []
+    """The credentials left out: flags such as `--api-key`, and dotted paths into `deploy`."""
