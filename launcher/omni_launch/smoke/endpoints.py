@@ -1,0 +1,80 @@
+"""What to send to each endpoint, and which endpoint a pipeline answers on."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from omni_launch.smoke import answers
+
+if TYPE_CHECKING:
+    from omni_config.plan import Plan
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    path: str
+    body: Mapping[str, Any]
+    read: Callable[[answers.Answer, Collection[str]], str]
+    streams: bool = False
+    is_form: bool = False
+
+
+# The smallest requests that still pass through every stage.
+_PICTURE = {"prompt": "A red boat on a lake", "size": "256x256", "num_inference_steps": 2}
+ENDPOINTS = {
+    "chat": Endpoint(
+        "/v1/chat/completions",
+        {"messages": [{"role": "user", "content": "Say hello."}], "max_tokens": 16},
+        answers.read_chat,
+        streams=True,
+    ),
+    "speech": Endpoint(
+        "/v1/audio/speech", {"input": "Hello, world.", "response_format": "wav"}, answers.read_audio, streams=True
+    ),
+    "audio": Endpoint(
+        "/v1/audio/generate",
+        {"input": "Rain on a roof", "response_format": "wav", "audio_length": 1.0, "num_inference_steps": 2},
+        answers.read_audio,
+    ),
+    "image": Endpoint("/v1/images/generations", {**_PICTURE, "response_format": "b64_json"}, answers.read_image),
+    "video": Endpoint("/v1/videos/sync", {**_PICTURE, "num_frames": 9}, answers.read_video, is_form=True),
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """One kind of request."""
+
+    endpoint: str
+    outputs: tuple[str, ...] = ()
+    """What a chat answer has to hold: text, audio or both."""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """Fields laid over the endpoint's body; None removes one."""
+    stream: bool = False
+
+    def body(self) -> dict[str, Any]:
+        fields = {**ENDPOINTS[self.endpoint].body, **({"stream": True} if self.stream else {}), **self.extra}
+        return {name: value for name, value in fields.items() if value is not None}
+
+    def read(self, answer: answers.Answer) -> str:
+        asked = self.extra.get("modalities")
+        outputs = [output for output in self.outputs if not isinstance(asked, list) or output in asked]
+        return ENDPOINTS[self.endpoint].read(answer, outputs)
+
+
+def request_for_outputs(outputs: Collection[str | None]) -> Request | None:
+    """The request that reaches the last stage of a pipeline with these outputs."""
+    for picture in ("video", "image"):
+        if picture in outputs:
+            return Request(picture)
+    if "text" in outputs:
+        return Request("chat", ("text", "audio") if "audio" in outputs else ("text",))
+    return Request("speech") if "audio" in outputs else None
+
+
+def request_for(plan: "Plan") -> Request | None:
+    """The request that exercises a plan; None if it gives no text, audio, image or video."""
+    # A diffusion model without a pipeline entry of its own makes sounds from a description; it reads no text aloud.
+    if [(stage.model_stage, stage.final_output_type) for stage in plan.stages] == [("diffusion", "audio")]:
+        return Request("audio")
+    return request_for_outputs([stage.final_output_type for stage in plan.stages])
