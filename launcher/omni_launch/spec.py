@@ -1,0 +1,93 @@
+"""Process descriptions: the plain data that `--dry-run` prints and every backend runs."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+LOCAL_HOST = "localhost"
+
+Recovery = Literal["replica", "replica-if-detached", "deployment"]
+"""What restarts when a role fails. The middle one is for replicas that can wedge a head that still routes to them."""
+
+
+def temp_path(file_name: str) -> str:
+    """How `argv` refers to one of the process's `files`."""
+    return f"$TMPDIR/{file_name}"
+
+
+@dataclass(frozen=True)
+class ProcessSpec:
+    """One role: a command that is started in a session of its own."""
+
+    name: str
+    argv: tuple[str, ...]
+    env: dict[str, str] = field(default_factory=dict)
+    """Added to the host's own environment."""
+    host: str = LOCAL_HOST
+    is_head: bool = False
+    """Whether it runs the API server and the orchestrator."""
+    stage_id: int | None = None
+    """Its numeric `--stage-id`."""
+    stages: tuple[int, ...] = ()
+    """The stages that it loads: all for a single server, none for a frontend."""
+    devices: tuple[str, ...] = ()
+    """Indexes into the host's visible devices. Roles that share one start in turn."""
+    recovery: Recovery = "deployment"
+    files: dict[str, str] = field(default_factory=dict)
+    """Written to the role's temporary folder before it starts, by file name."""
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """Where the head answers HTTP."""
+
+    host: str
+    port: int
+    uds: str | None = None
+    tls: bool = False
+    needs_client_certificate: bool = False
+    counts_requests: bool = True
+    """Whether the engine keeps its request gauges up to date."""
+
+    @property
+    def url(self) -> str:
+        if self.uds:
+            return f"unix:{self.uds}"
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{'https' if self.tls else 'http'}://{host}:{self.port}"
+
+
+@dataclass(frozen=True)
+class Port:
+    """A port that a role will listen on."""
+
+    address: str
+    number: int
+    flag: str
+    """The flag that chooses another."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What one host must have before anything starts there."""
+
+    platform: str
+    ports: tuple[Port, ...] = ()
+    memory_shares: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    """For each device index, the share that each replica on it asks for (0 if it names none)."""
+    shm_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """Everything the supervisor runs."""
+
+    processes: tuple[ProcessSpec, ...]
+    endpoint: Endpoint | None = None
+    """None for a headless stage whose frontend is run by someone else."""
+    master: tuple[str, int] | None = None
+    external_stages: dict[int, Recovery] = field(default_factory=dict)
+    """The stages that the head waits for and that are run by someone else."""
+    needs: dict[str, Needs] = field(default_factory=dict)
+    """By host."""
+    init_timeout: float = 600
+    heartbeat_timeout: float = 30
