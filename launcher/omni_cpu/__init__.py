@@ -1,0 +1,49 @@
+"""A vLLM-Omni plugin that serves on CPU and registers pipeline entries that the engine lacks.
+
+The engine imports this module in every run through its entry points, so it stays light, and it does nothing
+unless the variables from `environment` are set.
+"""
+
+import json
+import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from omni_config.plan import Plan
+
+__all__ = ["environment"]
+
+PLATFORM_VARIABLE = "OMNI_LAUNCH_PLATFORM"
+PIPELINE_VARIABLE = "OMNI_LAUNCH_PIPELINE"
+
+
+def environment(plan: "Plan") -> dict[str, str]:
+    """The variables that every engine process of this plan needs."""
+    variables = {}
+    if plan.platform == "cpu":
+        variables[PLATFORM_VARIABLE] = "cpu"
+    if plan.pipeline_entry is not None:
+        variables[PIPELINE_VARIABLE] = json.dumps(plan.pipeline_entry, separators=(",", ":"))
+    return variables
+
+
+def _on_cpu() -> bool:
+    return os.environ.get(PLATFORM_VARIABLE) == "cpu"
+
+
+def vllm_platform() -> str | None:
+    """Entry point in `vllm.platform_plugins`."""
+    return "omni_cpu.platform.TorchCpuPlatform" if _on_cpu() else None
+
+
+def omni_platform() -> str | None:
+    """Entry point in `vllm_omni.platform_plugins`."""
+    return "omni_cpu.platform_omni.OmniCpuPlatform" if _on_cpu() else None
+
+
+def register() -> None:
+    """Entry point in `vllm.general_plugins`; vLLM-Omni's own group loads after the pipeline has been chosen."""
+    if entry := os.environ.get(PIPELINE_VARIABLE):
+        from omni_cpu.entries import register_entry
+
+        register_entry(entry)

@@ -1,0 +1,51 @@
+"""Registers a pipeline entry in the engine."""
+
+import json
+from typing import Any
+
+from omni_cpu import PIPELINE_VARIABLE
+
+ENTRY_VERSION = 1
+
+
+def register_entry(text: str) -> None:
+    """Add the entry, given as JSON, to the engine's pipeline registry."""
+    from vllm_omni.config.pipeline_registry import register_pipeline
+
+    try:
+        pipeline = _pipeline_config(json.loads(text))
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{PIPELINE_VARIABLE} holds no pipeline entry that this engine accepts: {error}") from None
+    register_pipeline(pipeline)
+
+
+def _pipeline_config(entry: Any) -> Any:
+    from vllm_omni.config.endpoint_policy import EndpointRestriction, OmniServingCapability
+    from vllm_omni.config.stage_config import PipelineConfig
+
+    fields = _as_fields(entry)
+    if (version := fields.pop("entry_version", ENTRY_VERSION)) != ENTRY_VERSION:
+        raise ValueError(f"entry_version is {version!r}, and only {ENTRY_VERSION} is known")
+    fields["stages"] = tuple(_stage_config(stage) for stage in fields.get("stages", ()))
+    fields["stage_cli_aliases"] = _as_fields(fields.get("stage_cli_aliases", {}))
+    fields["endpoint_restrictions"] = tuple(
+        EndpointRestriction(OmniServingCapability[restriction["capability"].upper()], restriction["reason"])
+        for restriction in fields.get("endpoint_restrictions", ())
+    )
+    return PipelineConfig(**fields)
+
+
+def _stage_config(stage: Any) -> Any:
+    from vllm_omni.config.stage_config import StageExecutionType, StagePipelineConfig
+
+    fields = _as_fields(stage)
+    if "execution_type" in fields:
+        fields["execution_type"] = StageExecutionType(fields["execution_type"])
+    return StagePipelineConfig(**fields)
+
+
+def _as_fields(mapping: Any) -> dict[str, Any]:
+    """The engine's frozen configs hold tuples where JSON has lists."""
+    if not isinstance(mapping, dict):
+        raise TypeError(f"expected a mapping, not {mapping!r}")
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in mapping.items()}

@@ -1,0 +1,35 @@
+"""Checkpoints for the engine tests, built or downloaded once and kept between runs."""
+
+import fcntl
+import hashlib
+import os
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from omni_cpu import checkpoints
+
+CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def tiny(kind):
+    """The folder of a random checkpoint: text, image or speech. It is shared, so copy it before changing it."""
+    sources = Path(checkpoints.__file__).parent
+    recipe = b"".join((sources / f"{name}.py").read_bytes() for name in ("text", kind))
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "omni-config" / "checkpoints"
+    # The engine reads model types out of a checkpoint's folder name, so that stays plain.
+    folder = cache / f"{version('vllm-omni')}-{hashlib.sha256(recipe).hexdigest()[:12]}" / f"tiny-{kind}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            subprocess.run([sys.executable, "-m", "omni_cpu.checkpoints", kind, folder], check=True)
+    return folder
+
+
+def chat_model():
+    """The local folder of CHAT_MODEL, a real model that gives sensible answers."""
+    from huggingface_hub import snapshot_download
+
+    return Path(snapshot_download(CHAT_MODEL, allow_patterns=["*.json", "*.safetensors", "*.txt"]))
