@@ -1,0 +1,156 @@
+"""What `serve` does about host weight stores before and while its stages start."""
+
+import json
+import os
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from omni_launch.weights import layout
+from omni_launch.weights.admission import Admission
+from omni_launch.weights.layout import WeightsError
+from omni_launch.weights.preflight import folder_problems, metadata_problems
+
+if TYPE_CHECKING:
+    from omni_config.plan import Plan, StagePlan
+
+Say = Callable[[str], None]
+
+
+def _store_root(stage: "StagePlan") -> Path | None:
+    root = stage.engine_args.get("host_weight_runtime_root")
+    if not root or stage.engine_args.get("host_weight_runtime_mode") in (None, "disabled"):
+        return None
+    return Path(os.path.realpath(os.path.expanduser(root)))
+
+
+def _opens_store(stage: "StagePlan") -> bool:
+    """The engine accepts the settings of a store on any diffusion stage, but only this kind of offload reads them."""
+    settings = stage.engine_args
+    return bool(settings.get("enable_distributed_layerwise_offload")) and not settings.get("dlo_use_allgather", True)
+
+
+@dataclass(frozen=True)
+class WeightsPolicy:
+    validation: Literal["metadata", "full"] = "metadata"
+    admission: Literal["concurrent", "serialized"] = "concurrent"
+    max_gib: float | None = None
+    registration: Literal["on", "off"] = "on"
+    lock_timeout: float = 1800.0
+
+    @property
+    def host_flags(self) -> list[str]:
+        """The flags in use that act on the launcher's own host."""
+        in_use = {
+            "--weights-validation": self.validation == "full",
+            "--weights-admission": self.admission == "serialized",
+            "--weights-max-gib": self.max_gib is not None,
+        }
+        return [flag for flag, is_used in in_use.items() if is_used]
+
+    def stage_overrides(self, plan: "Plan") -> dict[int, dict[str, Any]]:
+        """The engine settings to add to `--stage-overrides`."""
+        if self.registration == "on":
+            return {}
+        return {
+            stage.stage_id: {"pin_cpu_memory": False} for stage in plan.stages if stage.execution_type == "diffusion"
+        }
+
+    def prepare(
+        self, plan: "Plan", roles: Iterable[Collection[int]], say: Say, python: str = sys.executable
+    ) -> Admission:
+        """Check the stores and return the gate for their stages; raises `WeightsError` if nothing should start.
+
+        `roles` has an item for each process to be started on this host: the stage id of every replica that it runs.
+        `python` is the engine's interpreter.
+        """
+        roles = list(roles)
+        stages = [stage for stage in plan.stages if any(stage.stage_id in role for role in roles)]
+        roots = {stage.stage_id: root for stage in stages if (root := _store_root(stage))}
+        if self.registration == "off":
+            _announce_registration(stages, say)
+        if not roots:
+            for flag in self.host_flags:
+                say(f"warning: {flag} has no effect, because no stage here has a host weight store")
+        if self.admission == "serialized":
+            _refuse_shared_starts(roles, roots)
+        for root in dict.fromkeys(roots.values()):
+            try:
+                self._check_store(root, [stage for stage in stages if roots.get(stage.stage_id) == root], say, python)
+            except OSError as error:
+                raise WeightsError(f"cannot check the host weight store at {root}: {error}") from None
+        return Admission(roots, serialized=self.admission == "serialized", timeout=self.lock_timeout, say=say)
+
+    def _check_store(self, root: Path, stages: list["StagePlan"], say: Say, python: str) -> None:
+        def refuse(problems: list[str]) -> None:
+            # A command line that works under `vllm serve` has to work here too.
+            if problems and (self.host_flags or any(map(_opens_store, stages))):
+                raise WeightsError("\n".join(f"host weight store: {problem}" for problem in problems))
+            for problem in problems:
+                say(f"warning: host weight store: {problem}")
+
+        if problems := folder_problems(root) or metadata_problems(root):
+            refuse(problems)
+            return
+        if self.max_gib is not None and (size := layout.size_of(root)) > self.max_gib * (1 << 30):
+            over = f"{root} holds {layout.format_size(size)}, over --weights-max-gib {self.max_gib:g}"
+            refuse([f"{over}; `omni-launch weights status {root}` shows what is in it"])
+        usable = {entry.key for entry in layout.artifacts(root) if entry.state == "ready"}
+        if self.validation == "full":
+            usable = self._checksum(root, say, python) if layout.artifacts(root) else set()
+            say(f"full checksum of {root}: {len(usable)} sound artifact(s)")
+        required = [stage for stage in stages if stage.engine_args["host_weight_runtime_mode"] == "required"]
+        if required and not usable:
+            problem = f"stage {required[0].stage_id} is in `required` mode, which never builds, but {root} is empty"
+            refuse([f"{problem} of usable artifacts; start once in `preferred` mode to fill it"])
+
+    def _checksum(self, root: Path, say: Say, python: str) -> set[str]:
+        """Deny the corrupt artifacts and return the keys of the sound ones."""
+        say(f"checksumming {root} before any stage starts")
+        command = [python, "-P", "-m", "omni_launch.weights.checksum", str(root), str(self.lock_timeout)]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+            assert child.stdout is not None
+            output = child.stdout.read()
+            child.wait()
+        if child.returncode != 0:
+            raise WeightsError(f"cannot checksum {root}: {output.strip() or f'exit status {child.returncode}'}")
+        verdicts = json.loads(output.splitlines()[-1])
+        for verdict in verdicts:
+            if verdict["result"] == "unchecked":
+                raise WeightsError(f"cannot checksum artifact {verdict['key']}: {verdict['message']}")
+            if verdict["result"] != "ok":
+                say(
+                    f"warning: artifact {verdict['key']} is {verdict['result']} and will not be served: {verdict['message']}"
+                )
+        return {verdict["key"] for verdict in verdicts if verdict["result"] == "ok"}
+
+
+def _announce_registration(stages: list["StagePlan"], say: Say) -> None:
+    diffusion = [stage for stage in stages if stage.execution_type == "diffusion"]
+    if not diffusion:
+        say("warning: --weights-registration has no effect, because no diffusion stage runs here")
+    for stage in diffusion:
+        if (stage.engine_args.get("diffusion_offload_config") or {}).get("pin_memory"):
+            say(
+                f"warning: --weights-registration has no effect on stage {stage.stage_id}, "
+                "because diffusion_offload_config.pin_memory overrides it"
+            )
+        else:
+            say(
+                f"host memory registration is off for stage {stage.stage_id} "
+                "(pin_cpu_memory: false, which also turns off its other pinned buffers)"
+            )
+
+
+def _refuse_shared_starts(roles: list[Collection[int]], roots: dict[int, Path]) -> None:
+    for role in roles:
+        for root, replicas in Counter(roots[stage_id] for stage_id in role if stage_id in roots).items():
+            if replicas > 1:
+                raise WeightsError(
+                    f"--weights-admission serialized cannot order {replicas} replicas that one process starts "
+                    f"against {root}; use --layout split"
+                )
