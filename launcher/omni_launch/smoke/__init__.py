@@ -3,6 +3,6 @@
 from omni_launch.smoke.client import Outcome, Server, SmokeError
 from omni_launch.smoke.endpoints import Request, request_for
 from omni_launch.smoke.report import Report
-from omni_launch.smoke.waves import probe, probe_async, run_smoke
+from omni_launch.smoke.waves import probe, run_smoke
 
-__all__ = ["Outcome", "Report", "Request", "Server", "SmokeError", "probe", "probe_async", "request_for", "run_smoke"]
+__all__ = ["Outcome", "Report", "Request", "Server", "SmokeError", "probe", "request_for", "run_smoke"]

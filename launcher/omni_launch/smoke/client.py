@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urlsplit
 
+from omni_launch.errors import LaunchError
 from omni_launch.smoke.answers import Answer, error_message
 from omni_launch.smoke.endpoints import ENDPOINTS, Request
 from omni_launch.smoke.media import BadAnswer
@@ -19,18 +20,17 @@ MAX_ANSWER_MIB = 256
 Failure = Literal["unreachable", "hang", "dropped", "http-error", "bad-answer"]
 
 
-class SmokeError(Exception):
+class SmokeError(LaunchError):
     """No request could be chosen or sent; the message says why."""
 
 
 @dataclass(frozen=True)
 class Server:
-    """Where a deployment listens."""
+    """Where a deployment listens: a base URL, or `unix:` and the path of a socket."""
 
     url: str
     api_key: str | None = field(default=None, repr=False)
     verify_tls: bool = True
-    uds: str | None = None
 
     @property
     def shown_url(self) -> str:
@@ -44,15 +44,16 @@ class Server:
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
         # Loading the certificate store takes longer than a local request does.
         verify = self.verify_tls and self.url.lower().startswith("https:")
-        is_direct = self.uds is not None or _is_this_host(urlsplit(self.url).hostname or "")
+        uds = self.url.removeprefix("unix:") if self.url.startswith("unix:") else None
+        is_direct = uds is not None or _is_this_host(urlsplit(self.url).hostname or "")
         return httpx.AsyncClient(
-            base_url=self.url.rstrip("/").removesuffix("/v1"),
+            base_url="http://localhost" if uds else self.url.rstrip("/").removesuffix("/v1"),
             headers={"Authorization": f"Bearer {self.api_key}".encode()} if self.api_key else {},
             timeout=None,
             limits=limits,
             verify=verify,
             # Naming a transport keeps the environment's proxy out of it.
-            transport=httpx.AsyncHTTPTransport(uds=self.uds, limits=limits, verify=verify) if is_direct else None,
+            transport=httpx.AsyncHTTPTransport(uds=uds, limits=limits, verify=verify) if is_direct else None,
         )
 
 
@@ -80,7 +81,7 @@ class Outcome:
         return self.failure is None
 
 
-async def send(client: "httpx.AsyncClient", request: Request, timeout: float) -> Outcome:
+async def send(client: "httpx.AsyncClient", request: Request, timeout: float | None) -> Outcome:
     import httpx
 
     endpoint = ENDPOINTS[request.endpoint]

@@ -40,7 +40,7 @@ async def choose_request(client: "httpx.AsyncClient", extra: Mapping[str, Any], 
     raise SmokeError("every endpoint refused its request; choose one with --endpoint and --extra" + "".join(refusals))
 
 
-async def with_voice(client: "httpx.AsyncClient", request: Request, timeout: float) -> Request:
+async def with_voice(client: "httpx.AsyncClient", request: Request, timeout: float | None) -> Request:
     """Name a voice in a speech request, since some models have no default one."""
     if request.endpoint != "speech" or {"voice", "speaker", "ref_audio", "task_type"} & request.extra.keys():
         return request
@@ -65,12 +65,12 @@ def _is_refusal(outcome: Outcome) -> bool:
     return outcome.status in (400, 404, 405, 422, 501) or (outcome.status == 503 and lacks_stage is not None)
 
 
-async def _voices(client: "httpx.AsyncClient", timeout: float) -> list[str]:
+async def _voices(client: "httpx.AsyncClient", timeout: float | None) -> list[str]:
     """The model's own voices; a user's uploads need another kind of request."""
     import httpx
 
     try:
-        async with asyncio.timeout(min(timeout, 10)):
+        async with asyncio.timeout(min(timeout or 10, 10)):
             listing = (await client.get("/v1/audio/voices")).json()
         skipped = {"default"} | {voice["name"].lower() for voice in listing.get("uploaded_voices", [])}
         return [voice for voice in listing["voices"] if voice.lower() not in skipped]

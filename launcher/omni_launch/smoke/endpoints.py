@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from omni_launch.smoke import answers
 
-if TYPE_CHECKING:
-    from omni_config.plan import Plan
+# What the engine calls the pipeline of a diffusion model that has no registry entry.
+_GENERIC_DIFFUSION = "generic_diffusion"
 
 
 @dataclass(frozen=True)
@@ -72,9 +72,9 @@ def request_for_outputs(outputs: Collection[str | None]) -> Request | None:
     return Request("speech") if "audio" in outputs else None
 
 
-def request_for(plan: "Plan") -> Request | None:
-    """The request that exercises a plan; None if it gives no text, audio, image or video."""
-    # A diffusion model without a pipeline entry of its own makes sounds from a description; it reads no text aloud.
-    if [(stage.model_stage, stage.final_output_type) for stage in plan.stages] == [("diffusion", "audio")]:
+def request_for(pipeline: str, outputs: Collection[str | None]) -> Request | None:
+    """The request that exercises a pipeline; None if it gives no text, audio, image or video."""
+    # Such a model makes sounds from a description; those that read text aloud have a pipeline of their own.
+    if pipeline == _GENERIC_DIFFUSION and "audio" in outputs:
         return Request("audio")
-    return request_for_outputs([stage.final_output_type for stage in plan.stages])
+    return request_for_outputs(outputs)

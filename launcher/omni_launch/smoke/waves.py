@@ -15,14 +15,14 @@ DEFAULT_CONCURRENCY = 4
 DEFAULT_TIMEOUT_S = 300.0
 
 
-async def probe_async(server: Server, request: Request, timeout: float) -> Outcome:
+def probe(server: Server, request: Request, timeout: float | None) -> Outcome:
     """Send one request. Whatever the server does, the result is an outcome and not an exception."""
-    async with server.connect() as client:
-        return await send(client, await with_voice(client, request, timeout), timeout)
 
+    async def run() -> Outcome:
+        async with server.connect() as client:
+            return await send(client, await with_voice(client, request, timeout), timeout)
 
-def probe(server: Server, request: Request, timeout: float) -> Outcome:
-    return asyncio.run(probe_async(server, request, timeout))
+    return asyncio.run(run())
 
 
 def run_smoke(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import click
+from omni_launch.errors import LaunchError
 
 FOLDERS = ("locks", "artifacts", "tmp", "quarantine", "deny")
 DOMAIN_FILE = "domain.json"
@@ -22,12 +22,12 @@ _KEY = re.compile(r"[0-9a-f]{64}(?=\.|$)")
 _MAX_METADATA_BYTES = 64 << 20
 
 
-class WeightsError(click.ClickException):
+class WeightsError(LaunchError):
     """The store cannot be used as asked; the message says why."""
 
 
 class NoStore(WeightsError):
-    exit_code = 2
+    """The path names no store."""
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,8 @@
 """The `--weights-*` options of `serve`."""
 
-import functools
 import math
 from collections.abc import Callable
-from dataclasses import fields
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -38,16 +36,18 @@ _OPTIONS: dict[str, tuple[click.ParamType, str]] = {
 }
 
 
-def weights_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the options to a command's function, which receives them as `weights: WeightsPolicy`."""
+Command = TypeVar("Command", bound=Callable[..., Any])
 
-    @functools.wraps(command)
-    def collect(*args: Any, **options: Any) -> Any:
-        policy = WeightsPolicy(**{name: options.pop(f"weights_{name}") for name in _OPTIONS})
-        return command(*args, weights=policy, **options)
 
-    for field in reversed(fields(WeightsPolicy)):
-        kind, text = _OPTIONS[field.name]
-        flag = "--weights-" + field.name.replace("_", "-")
-        click.option(flag, type=kind, default=field.default, show_default=True, help=text)(collect)
-    return collect
+def serve_options(command: Command) -> Command:
+    for name, (kind, text) in reversed(_OPTIONS.items()):
+        flag = "--weights-" + name.replace("_", "-")
+        command = click.option(flag, type=kind, default=getattr(WeightsPolicy, name), show_default=True, help=text)(
+            command
+        )
+    return command
+
+
+def start_policy(**options: Any) -> WeightsPolicy:
+    """The policy for the values of those options, by their names: `weights_validation` and so on."""
+    return WeightsPolicy(**{name.removeprefix("weights_"): value for name, value in options.items()})

@@ -5,11 +5,13 @@ import os
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from omni_launch.policy import StartPolicy
+from omni_launch.spec import LOCAL_HOST, ProcessSpec
 from omni_launch.weights import layout
 from omni_launch.weights.admission import Admission
 from omni_launch.weights.layout import WeightsError
@@ -34,16 +36,20 @@ def _opens_store(stage: "StagePlan") -> bool:
     return bool(settings.get("enable_distributed_layerwise_offload")) and not settings.get("dlo_use_allgather", True)
 
 
-@dataclass(frozen=True)
-class WeightsPolicy:
+@dataclass
+class WeightsPolicy(StartPolicy):
     validation: Literal["metadata", "full"] = "metadata"
     admission: Literal["concurrent", "serialized"] = "concurrent"
     max_gib: float | None = None
     registration: Literal["on", "off"] = "on"
     lock_timeout: float = 1800.0
+    _roots: dict[int, Path] = field(init=False, default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._gate = Admission(self.lock_timeout)
 
     @property
-    def host_flags(self) -> list[str]:
+    def _host_flags(self) -> list[str]:
         """The flags in use that act on the launcher's own host."""
         in_use = {
             "--weights-validation": self.validation == "full",
@@ -53,42 +59,78 @@ class WeightsPolicy:
         return [flag for flag, is_used in in_use.items() if is_used]
 
     def stage_overrides(self, plan: "Plan") -> dict[int, dict[str, Any]]:
-        """The engine settings to add to `--stage-overrides`."""
         if self.registration == "on":
             return {}
         return {
             stage.stage_id: {"pin_cpu_memory": False} for stage in plan.stages if stage.execution_type == "diffusion"
         }
 
-    def prepare(
-        self, plan: "Plan", roles: Iterable[Collection[int]], say: Say, python: str = sys.executable
-    ) -> Admission:
-        """Check the stores and return the gate for their stages; raises `WeightsError` if nothing should start.
+    def queue_length(self, plan: "Plan") -> int:
+        queued = sum(stage.num_replicas for stage in plan.stages if _store_root(stage))
+        return max(queued, 1) if self.admission == "serialized" else 1
 
-        `roles` has an item for each process to be started on this host: the stage id of every replica that it runs.
-        `python` is the engine's interpreter.
-        """
-        roles = list(roles)
-        stages = [stage for stage in plan.stages if any(stage.stage_id in role for role in roles)]
-        roots = {stage.stage_id: root for stage in stages if (root := _store_root(stage))}
+    def prepare(self, plan: "Plan", say: Say, processes: Sequence[ProcessSpec] | None = None) -> None:
+        """Check the stores of the stages that `processes` load on this host; of all stages, without it."""
+        stages = plan.stages
         if self.registration == "off":
             _announce_registration(stages, say)
-        if not roots:
-            for flag in self.host_flags:
+        if processes is not None:
+            self._refuse_remote_stores(plan, processes)
+            here = {stage_id for spec in processes if spec.host == LOCAL_HOST for stage_id in spec.stages}
+            stages = [stage for stage in stages if stage.stage_id in here]
+        self._roots = {stage.stage_id: root for stage in stages if (root := _store_root(stage))}
+        if not self._roots:
+            for flag in self._host_flags:
                 say(f"warning: {flag} has no effect, because no stage here has a host weight store")
         if self.admission == "serialized":
-            _refuse_shared_starts(roles, roots)
-        for root in dict.fromkeys(roots.values()):
+            self._refuse_shared_starts(stages, processes or ())
+        for root in dict.fromkeys(self._roots.values()):
             try:
-                self._check_store(root, [stage for stage in stages if roots.get(stage.stage_id) == root], say, python)
+                self._check_store(root, [stage for stage in stages if self._roots.get(stage.stage_id) == root], say)
             except OSError as error:
                 raise WeightsError(f"cannot check the host weight store at {root}: {error}") from None
-        return Admission(roots, serialized=self.admission == "serialized", timeout=self.lock_timeout, say=say)
 
-    def _check_store(self, root: Path, stages: list["StagePlan"], say: Say, python: str) -> None:
+    def try_enter(self, spec: ProcessSpec) -> str | None:
+        if self.admission == "concurrent":
+            return None
+        if roots := {self._roots[stage_id] for stage_id in spec.stages if stage_id in self._roots}:
+            return self._gate.try_enter(spec.name, roots)
+        if not spec.is_head or self._gate.is_held:
+            return None
+        # A head gives its stages a limited time to attach, so it does not start while another launcher keeps them out.
+        waits_for = self._gate.try_enter(spec.name, set(self._roots.values()))
+        self._gate.leave(spec.name)
+        return waits_for
+
+    def leave(self, spec: ProcessSpec) -> None:
+        self._gate.leave(spec.name)
+
+    def _refuse_remote_stores(self, plan: "Plan", processes: Sequence[ProcessSpec]) -> None:
+        with_store = {stage.stage_id for stage in plan.stages if _store_root(stage)}
+        for spec in processes:
+            if self._host_flags and spec.host != LOCAL_HOST and with_store.intersection(spec.stages):
+                raise WeightsError(
+                    f"{self._host_flags[0]} acts on the launcher's own host, but {spec.name} has its store on "
+                    f"{spec.host}; run `omni-launch serve --stage-id` there"
+                )
+
+    def _refuse_shared_starts(self, stages: list["StagePlan"], processes: Sequence[ProcessSpec]) -> None:
+        replicas = {stage.stage_id: stage.num_replicas for stage in stages}
+        for spec in processes:
+            starts: Counter[Path] = Counter()
+            for stage_id in self._roots.keys() & spec.stages:
+                starts[self._roots[stage_id]] += replicas[stage_id] if spec.is_head else 1
+            for root, count in starts.items():
+                if count > 1:
+                    raise WeightsError(
+                        f"--weights-admission serialized cannot order the {count} replicas that one process starts "
+                        f"against {root}; use --layout split"
+                    )
+
+    def _check_store(self, root: Path, stages: list["StagePlan"], say: Say) -> None:
         def refuse(problems: list[str]) -> None:
             # A command line that works under `vllm serve` has to work here too.
-            if problems and (self.host_flags or any(map(_opens_store, stages))):
+            if problems and (self._host_flags or any(map(_opens_store, stages))):
                 raise WeightsError("\n".join(f"host weight store: {problem}" for problem in problems))
             for problem in problems:
                 say(f"warning: host weight store: {problem}")
@@ -101,17 +143,17 @@ class WeightsPolicy:
             refuse([f"{over}; `omni-launch weights status {root}` shows what is in it"])
         usable = {entry.key for entry in layout.artifacts(root) if entry.state == "ready"}
         if self.validation == "full":
-            usable = self._checksum(root, say, python) if layout.artifacts(root) else set()
+            usable = self._checksum(root, say) if layout.artifacts(root) else set()
             say(f"full checksum of {root}: {len(usable)} sound artifact(s)")
         required = [stage for stage in stages if stage.engine_args["host_weight_runtime_mode"] == "required"]
         if required and not usable:
             problem = f"stage {required[0].stage_id} is in `required` mode, which never builds, but {root} is empty"
             refuse([f"{problem} of usable artifacts; start once in `preferred` mode to fill it"])
 
-    def _checksum(self, root: Path, say: Say, python: str) -> set[str]:
+    def _checksum(self, root: Path, say: Say) -> set[str]:
         """Deny the corrupt artifacts and return the keys of the sound ones."""
         say(f"checksumming {root} before any stage starts")
-        command = [python, "-P", "-m", "omni_launch.weights.checksum", str(root), str(self.lock_timeout)]
+        command = [sys.executable, "-P", "-m", "omni_launch.weights.checksum", str(root), str(self.lock_timeout)]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
             assert child.stdout is not None
             output = child.stdout.read()
@@ -123,9 +165,7 @@ class WeightsPolicy:
             if verdict["result"] == "unchecked":
                 raise WeightsError(f"cannot checksum artifact {verdict['key']}: {verdict['message']}")
             if verdict["result"] != "ok":
-                say(
-                    f"warning: artifact {verdict['key']} is {verdict['result']} and will not be served: {verdict['message']}"
-                )
+                say("warning: artifact {key} is {result} and will not be served: {message}".format_map(verdict))
         return {verdict["key"] for verdict in verdicts if verdict["result"] == "ok"}
 
 
@@ -144,13 +184,3 @@ def _announce_registration(stages: list["StagePlan"], say: Say) -> None:
                 f"host memory registration is off for stage {stage.stage_id} "
                 "(pin_cpu_memory: false, which also turns off its other pinned buffers)"
             )
-
-
-def _refuse_shared_starts(roles: list[Collection[int]], roots: dict[int, Path]) -> None:
-    for role in roles:
-        for root, replicas in Counter(roots[stage_id] for stage_id in role if stage_id in roots).items():
-            if replicas > 1:
-                raise WeightsError(
-                    f"--weights-admission serialized cannot order {replicas} replicas that one process starts "
-                    f"against {root}; use --layout split"
-                )

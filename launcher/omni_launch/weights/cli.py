@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from omni_launch.weights.clean import clean
-from omni_launch.weights.layout import WeightsError, format_size
+from omni_launch.weights.layout import NoStore, WeightsError, format_size
 from omni_launch.weights.options import Amount
 from omni_launch.weights.status import status
 from omni_launch.weights.store import Store
@@ -37,6 +37,8 @@ def _store_command(
         def command(root: Path, output_format: str, **options: Any) -> None:
             try:
                 report = {"weights_version": 1, "root": str(root), **make_report(root, **options)}
+            except NoStore as error:
+                raise click.BadParameter(str(error), param_hint="ROOT") from None
             except OSError as error:
                 raise WeightsError(f"cannot use the store at {root}: {error}") from None
             click.echo(json.dumps(report, indent=2) if output_format == "json" else "\n".join(as_text(report)))

@@ -1,0 +1,47 @@
+"""What the supervisor asks of this package, about a deployment that it started itself."""
+
+from collections.abc import Sequence
+from http import HTTPStatus
+
+import click
+
+from omni_launch.errors import LaunchError
+from omni_launch.smoke import waves
+from omni_launch.smoke.client import Server
+from omni_launch.smoke.endpoints import Request, request_for
+
+
+def own_server(url: str, api_key: str | None) -> Server:
+    # The certificate names the public host, not the address that the launcher listens on.
+    return Server(url, api_key, verify_tls=False)
+
+
+def own_request(pipeline: str, outputs: Sequence[str | None]) -> Request:
+    request = request_for(pipeline, outputs)
+    if request is None:
+        gives = ", ".join(filter(None, outputs)) or "nothing"
+        raise LaunchError(f"{pipeline} gives {gives}, and smoke requests cover only text, audio, image and video")
+    return request
+
+
+def probe(url: str, *, pipeline: str, outputs: Sequence[str | None], api_key: str | None) -> int | None:
+    """Send one request with no time-out. Returns the HTTP status, or None if the connection failed.
+
+    A pipeline that no endpoint covers gives 404 at once.
+    """
+    request = request_for(pipeline, outputs)
+    if request is None:
+        return HTTPStatus.NOT_FOUND
+    outcome = waves.probe(own_server(url, api_key), request, timeout=None)
+    return None if outcome.failure in ("unreachable", "dropped") else outcome.status
+
+
+def validate(url: str, *, pipeline: str, outputs: Sequence[str | None], api_key: str | None) -> bool:
+    """Send one wave and print the report, for `serve --smoke`."""
+    try:
+        report = waves.run_smoke(own_server(url, api_key), own_request(pipeline, outputs))
+    except LaunchError as error:
+        click.echo(f"smoke: {error}", err=True)
+        return False
+    click.echo(report.to_text())
+    return report.ok
