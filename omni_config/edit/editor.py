@@ -1,0 +1,247 @@
+"""Edits by path. Each edit is parsed again and undone unless it changed exactly what was asked for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from omni_config.edit.excerpts import Excerpt, plain
+from omni_config.edit.spans import Entry, Position, Span, parse_spans
+from omni_config.edit.splices import Splicer
+from omni_config.findings import ConfigError
+from omni_config.sources.nodes import KeyPath, Node, Source
+from omni_config.sources.yaml_tree import parse_yaml
+from omni_config.wording import printable
+
+_BOM = "\ufeff"
+_SOURCE = Source("deploy", 0)
+
+
+class EditError(Exception):
+    """The edit cannot be made safely. The text is as it was."""
+
+
+@dataclass(frozen=True)
+class _Step:
+    """One step of a path, in the data and in the text."""
+
+    slot: Any
+    """The key or index in the plain data."""
+    node: Node
+    parent: Span | None
+    entry: Entry | None
+    """None where the value comes through an alias or a merge key."""
+
+
+class Editor:
+    """A YAML text under edit. Paths are those of `Node.path`: an item of `stages` is named by its stage id.
+
+    Values are plain data or excerpts. Interpolations are plain text here. Raises ConfigError if the text is not YAML.
+    """
+
+    def __init__(self, text: str, file: str = "") -> None:
+        self._bom = _BOM if text.startswith(_BOM) else ""
+        self._file = file
+        self._load(text.removeprefix(_BOM))
+
+    @property
+    def text(self) -> str:
+        return self._bom + self._text
+
+    def get(self, path: KeyPath) -> Node | None:
+        steps = self._walk(path)
+        if len(steps) < len(path):
+            return None
+        return steps[-1].node if steps else self.root
+
+    def excerpt(self, path: KeyPath) -> Excerpt:
+        """A value with its spelling and comments, to be set elsewhere or in another file."""
+        step = self._existing(path)[-1]
+        if step.parent is None or step.entry is None:
+            return Excerpt(step.node.plain())
+        return self._splicer.excerpt(step.parent, step.entry, step.node.plain())
+
+    def remove(self, path: KeyPath, *, prune: bool = True, with_comments: bool = False) -> None:
+        """Take out a setting, and the comment on its line. The comments above it go only `with_comments`.
+
+        A mapping or list that it leaves empty goes too, or without `prune` becomes `{}` or `[]`.
+        """
+        steps = self._existing(path)
+        parent, entry = self._written(steps[-1], path)
+        if len(parent.entries) > 1:
+            text = self._splicer.remove(parent, entry, with_comments=with_comments)
+        elif len(steps) == 1:
+            text = "{}\n" if parent.flow else self._splicer.empty_document(entry)
+        elif prune:
+            return self.remove(path[:-1])
+        else:
+            return self.set(path[:-1], {} if parent.kind == "mapping" else [])
+        return self._adopt(text, path, steps[:-1], lambda data: data.pop(steps[-1].slot))
+
+    def set(self, path: KeyPath, value: Any, *, after: Any = None) -> None:
+        """Replace a value, or add it with the mappings and the stage entry that lead to it.
+
+        A new entry follows its sibling `after`, or else the last one.
+        """
+        steps = self._walk(path)
+        if len(steps) == len(path) and steps[-1].entry is None and steps[-1].parent is not None:
+            steps.pop()  # It comes through a merge key, which a key of the mapping's own overrides.
+        if len(steps) == len(path):
+            return self._replace(steps, path, value)
+        holder = steps[-1].node if steps else self.root
+        nested = _nest(path, len(steps), value)
+        if not steps and holder.value is None:
+            text = self._splicer.start_document(path[0], nested[path[0]])
+            return self._adopt(text, path, [], lambda data: data.update(plain(nested)))
+        if steps and not holder.value and not isinstance(holder.value, str | int | float):
+            return self._replace(steps, path, nested)
+        if type(holder.value) is not type(nested):
+            raise EditError(f"`{_dotted(path[: len(steps)])}` cannot hold `{_dotted(path[len(steps) :])}`")
+        span = self._written(steps[-1], path)[1].value if steps else self._spans
+        if span is None or span.kind == "alias":
+            raise _shared(path)
+        key = path[len(steps)]
+        sibling = self._walk((*path[: len(steps)], after))[len(steps) :] if after is not None else []
+        previous = sibling[0].entry if sibling else None
+        if isinstance(nested, dict):
+            text = self._splicer.insert(span, key, nested[key], previous)
+            return self._adopt(text, path, steps, lambda data: data.update(plain(nested)))
+        index = sibling[0].slot + 1 if sibling else len(holder.value)
+        text = self._splicer.insert(span, key, nested[0], previous)
+        return self._adopt(text, path, steps, lambda data: data.insert(index, plain(nested[0])))
+
+    def rename(self, path: KeyPath, name: Any) -> None:
+        steps = self._existing(path)
+        key = self._written(steps[-1], path)[1].key
+        if key is None:
+            raise EditError(f"`{_dotted(path)}` is a list item and has no key")
+        self._require_free((*path[:-1], name))
+        text = self._splicer.rename(key, name)
+        self._adopt(text, path, steps[:-1], lambda data: data.update({name: data.pop(steps[-1].slot)}))
+
+    def move(self, path: KeyPath, destination: KeyPath, *, after: Any = None) -> None:
+        """Put a setting elsewhere, with its comments."""
+        self._require_free(destination)
+        if destination[: len(path)] == path:
+            raise EditError(f"`{_dotted(path)}` cannot be moved into itself")
+        before = self._text
+        try:
+            self.set(destination, self.excerpt(path), after=after)
+            self.remove(path, with_comments=True)
+        except EditError:
+            self._load(before)
+            raise
+
+    def _replace(self, steps: list[_Step], path: KeyPath, value: Any) -> None:
+        text = self._splicer.replace(*self._written(steps[-1], path), value)
+        self._adopt(text, path, steps[:-1], lambda data: data.__setitem__(steps[-1].slot, plain(value)))
+
+    def _load(self, text: str, root: Node | None = None) -> None:
+        self.root = root or parse_yaml(text, self._file, _SOURCE)
+        self._text = text
+        self._spans = parse_spans(text)
+        self._splicer = Splicer(text, _indent_of(self._spans, text))
+
+    def _adopt(self, text: str, path: KeyPath, steps: list[_Step], change: Callable[[Any], Any]) -> None:
+        """Take `text` if it reads as the present data with `change` made to the container that `steps` lead to."""
+        container = expected = self.root.plain() or {}
+        for step in steps:
+            container = container[step.slot]
+        change(container)
+        try:
+            root = parse_yaml(text, self._file, _SOURCE)
+        except ConfigError:
+            root = None
+        if root is None or not same_data(root.plain() or {}, expected):
+            if any(step.node.shared for step in self._walk(path)) or (self._spans and self._spans.linked):
+                raise _shared(path)
+            raise EditError(f"`{_dotted(path)}` is written in a form that cannot be edited safely")
+        self._load(text, root)
+
+    def _walk(self, path: KeyPath) -> list[_Step]:
+        """As many steps of the path as exist."""
+        steps: list[_Step] = []
+        node, span = self.root, self._spans
+        for name in path:
+            slot = _slot(node, name)
+            if slot is None:
+                break
+            parent = span if span and span.kind != "alias" else None
+            entry = _entry(parent, slot) if parent else None
+            node, span = node.value[slot], entry.value if entry else None
+            steps.append(_Step(slot, node, parent, entry))
+        return steps
+
+    def _existing(self, path: KeyPath) -> list[_Step]:
+        steps = self._walk(path)
+        if not path or len(steps) < len(path):
+            raise EditError(f"the file has no `{_dotted(path)}`")
+        return steps
+
+    def _require_free(self, path: KeyPath) -> None:
+        if self.get(path) is not None:
+            raise EditError(f"the file already has `{_dotted(path)}`")
+
+    @staticmethod
+    def _written(step: _Step, path: KeyPath) -> tuple[Span, Entry]:
+        if step.parent is None or step.entry is None:
+            raise _shared(path)
+        return step.parent, step.entry
+
+
+def same_data(one: Any, other: Any) -> bool:
+    """Equality that tells true from 1 and holds for NaN."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(same_data(item, other[key]) for key, item in one.items())
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(same_data, one, other))
+    return isinstance(one, bool) == isinstance(other, bool) and bool(one == other or (one != one and other != other))
+
+
+def _slot(node: Node, name: Any) -> Any:
+    if node.is_mapping:
+        return name if name in node.value else None
+    items = node.children()
+    if isinstance(name, Position):
+        return name.index if name.index < len(items) else None
+    # Of two entries with one stage id, the engine reads the last.
+    return next((index for index in reversed(range(len(items))) if items[index].path[-1] == name), None)
+
+
+def _entry(parent: Span, slot: Any) -> Entry | None:
+    if parent.kind == "list":
+        return parent.entries[slot]  # type: ignore[no-any-return]
+    for entry in reversed(parent.entries):
+        text = entry.key.text if entry.key else ""
+        if text == slot or (not isinstance(slot, str) and parse_yaml(text, "", _SOURCE).value == slot):
+            return entry
+    return None
+
+
+def _nest(path: KeyPath, depth: int, value: Any) -> Any:
+    """The container at `path[:depth]` that holds only `value`, at the end of the path."""
+    for index in reversed(range(depth, len(path))):
+        name = path[index]
+        if index == 0 or path[index - 1] != "stages":
+            value = {name: value}
+        elif index == len(path) - 1:
+            value = [value]
+        else:
+            value = [{"stage_id": name, **value}]
+    return value
+
+
+def _indent_of(root: Span | None, text: str) -> int:
+    """The file's own step of indentation."""
+    for entry in root.entries if root and not root.flow else ():
+        if entry.value.kind == "mapping" and not entry.value.flow:
+            start = entry.value.entries[0].start
+            return min(max(start - text.rfind("\n", 0, start) - 1, 1), 8)
+    return 2
+
+
+def _shared(path: KeyPath) -> EditError:
+    return EditError(f"`{_dotted(path)}` is shared through a YAML anchor, so the edit would reach other settings too")
+
+
+def _dotted(path: KeyPath) -> str:
+    return printable(".".join(str(step.index if isinstance(step, Position) else step) for step in path))

@@ -1,0 +1,158 @@
+"""The text operations behind the editor. Each gives the new text, and leaves checking it to the caller."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from omni_config.edit.excerpts import Excerpt, entry_lines, flow_text, indented, plain
+from omni_config.edit.spans import Entry, Span
+
+_BREAK = re.compile(r"\r\n|\r|\n")
+_LINE_REST = re.compile(r"[^\r\n]*")
+_COMMENT = re.compile(r"[ \t]+#[^\r\n]*")
+_SEPARATOR = re.compile(r"(?:\s+|#[^\r\n]*)*+(,)")
+
+
+class Splicer:
+    def __init__(self, text: str, indent: int) -> None:
+        self._text = text
+        self._indent = indent
+        first_break = _BREAK.search(text)
+        self._newline = first_break[0] if first_break else "\n"
+
+    def excerpt(self, parent: Span, entry: Entry, value: Any) -> Excerpt:
+        start, end = entry.start, entry.end
+        above = tuple(
+            line.strip() for line in _BREAK.split(self._text[self._top(entry) : self._line_start(start)])[:-1]
+        )
+        if entry.value.linked:
+            return Excerpt(value, above)
+        if parent.flow:
+            written = self._text[entry.value.start : end]
+            spelled = bool(written) and entry.key is not None and not _BREAK.search(written)
+            return Excerpt(value, above, inline=written if spelled else None)
+        first, *rest = _BREAK.split(self._text[entry.opened : self._line_end(end)])
+        below = tuple(re.sub(f"^ {{0,{self._column(start)}}}", "", line) for line in rest)
+        comment = self._comment(entry)
+        return Excerpt(value, above, comment, first.removesuffix(comment).strip(), below, entry.key is None)
+
+    def remove(self, parent: Span, entry: Entry, *, with_comments: bool) -> str:
+        """Take out one of several entries."""
+        if parent.flow:
+            return self._remove_in_flow(parent, entry)
+        if self._starts_line(entry.start):
+            top = self._top(entry) if with_comments else self._line_start(entry.start)
+            return self._without_lines(top, entry.end)
+        # It shares its line with a dash, which passes to the next key.
+        following = parent.entries[1].start
+        line_start, next_start = self._line_start(entry.start), self._line_start(following)
+        between = self._text[self._next_line(entry.end) : next_start]
+        return self._spliced(line_start, following, between + self._text[line_start : entry.start])
+
+    def _remove_in_flow(self, parent: Span, entry: Entry) -> str:
+        comma = _SEPARATOR.match(self._text, entry.end)
+        end = comma.end() if comma else entry.end
+        if self._starts_line(entry.start) and self._text[end : self._line_end(end)].strip()[:1] in ("", "#"):
+            return self._without_lines(self._line_start(entry.start), end)
+        if entry is not parent.entries[-1]:
+            return self._text[: entry.start] + re.sub(r"^[ \t]+(?![ \t#])", "", self._text[end:])
+        previous = parent.entries[-2].end
+        return self._spliced(entry.start if "#" in self._text[previous : entry.start] else previous, end, "")
+
+    def replace(self, parent: Span, entry: Entry, value: Any) -> str:
+        new = value if isinstance(value, Excerpt) else Excerpt(value)
+        old = entry.value
+        if parent.flow:
+            gap = " " if entry.key and old.start == entry.opened else ""
+            return self._spliced(old.start, entry.end, gap + _in_flow(new))
+        if old.flow and new.inline is None:
+            new = replace(new, inline=flow_text(plain(new)), is_item=entry.key is None)
+        head = self._text[entry.start : entry.opened]
+        lines = entry_lines(head, replace(new, above=(), comment=self._comment(entry) or new.comment), self._indent)
+        lines[1:] = indented(lines[1:], self._column(entry.start))
+        gap = self._text[entry.opened : old.start]
+        if len(lines) == 1 and gap and not gap.strip(" \t"):
+            lines[0] = head + gap + lines[0][len(head) + 1 :]
+        return self._spliced(entry.start, self._line_end(entry.end), self._newline.join(lines))
+
+    def insert(self, parent: Span, key: Any, value: Any, after: Entry | None) -> str:
+        """Add an entry after `after`, or else at the end. `key` is unused in a list."""
+        head = "-" if parent.kind == "list" else f"{flow_text(key)}:"
+        if parent.flow:
+            written = _in_flow(value) if parent.kind == "list" else f"{head} {_in_flow(value)}"
+            if not parent.entries:
+                return self._spliced(parent.end - 1, parent.end - 1, written)
+            end = (after or parent.entries[-1]).end
+            return self._spliced(end, end, f", {written}")
+        after = after or parent.entries[-1]
+        lines = indented(entry_lines(head, value, self._indent), self._column(after.start))
+        if parent.kind == "list" and self._spaced(parent):
+            lines.insert(0, "")
+        end = self._line_end(after.end)
+        return self._spliced(end, end, "".join(self._newline + line for line in lines))
+
+    def start_document(self, key: Any, value: Any) -> str:
+        lead = self._newline if self._text and self._text[-1] not in "\r\n" else ""
+        lines = entry_lines(f"{flow_text(key)}:", value, self._indent)
+        return self._text + lead + "".join(line + self._newline for line in lines)
+
+    def empty_document(self, entry: Entry) -> str:
+        return self._without_lines(self._line_start(entry.start), entry.end)
+
+    def rename(self, key: Span, name: Any) -> str:
+        return self._spliced(key.start, key.end, flow_text(name))
+
+    def _spaced(self, parent: Span) -> bool:
+        """Whether blank lines set its entries apart."""
+        if len(parent.entries) < 2:
+            return False
+        gap = self._text[self._next_line(parent.entries[-2].end) : self._line_start(parent.entries[-1].start)]
+        return any(not line.strip() for line in _BREAK.split(gap)[:-1])
+
+    def _comment(self, entry: Entry) -> str:
+        on_first_line = entry.end <= self._line_end(entry.start)
+        match = _COMMENT.match(self._text, entry.end if on_first_line else entry.opened)
+        return match[0] if match else ""
+
+    def _top(self, entry: Entry) -> int:
+        """Where the comment lines directly above an entry start."""
+        top = self._line_start(entry.start)
+        while top and self._starts_line(entry.start):
+            previous = self._line_start(top - (2 if self._text.endswith("\r\n", 0, top) else 1))
+            if not self._text[previous:top].lstrip(" \t").startswith("#"):
+                break
+            top = previous
+        return top
+
+    def _without_lines(self, top: int, end: int) -> str:
+        before, after = self._text[:top], self._text[self._next_line(end) :]
+        # Two blank lines must not meet where an entry stood between them.
+        if before.endswith(self._newline * 2):
+            if not after:
+                return before.removesuffix(self._newline)
+            return before + after.removeprefix(self._newline)
+        return before + after
+
+    def _spliced(self, start: int, end: int, new: str) -> str:
+        return self._text[:start] + new + self._text[end:]
+
+    def _line_start(self, offset: int) -> int:
+        return max(self._text.rfind("\n", 0, offset), self._text.rfind("\r", 0, offset)) + 1
+
+    def _line_end(self, offset: int) -> int:
+        match = _LINE_REST.match(self._text, offset)
+        return match.end() if match else offset
+
+    def _next_line(self, offset: int) -> int:
+        match = _BREAK.search(self._text, offset)
+        return match.end() if match else len(self._text)
+
+    def _column(self, offset: int) -> int:
+        return offset - self._line_start(offset)
+
+    def _starts_line(self, offset: int) -> bool:
+        return not self._text[self._line_start(offset) : offset].strip()
+
+
+def _in_flow(value: Any) -> str:
+    return flow_text(plain(value))
