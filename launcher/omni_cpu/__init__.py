@@ -6,6 +6,7 @@ unless the variables from `environment` are set.
 
 import json
 import os
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ __all__ = ["environment"]
 
 PLATFORM_VARIABLE = "OMNI_LAUNCH_PLATFORM"
 PIPELINE_VARIABLE = "OMNI_LAUNCH_PIPELINE"
+INTERPRETER_VARIABLE = "TRITON_INTERPRET"
 
 
 def environment(plan: "Plan") -> dict[str, str]:
@@ -22,9 +24,15 @@ def environment(plan: "Plan") -> dict[str, str]:
     variables = {}
     if plan.platform == "cpu":
         variables[PLATFORM_VARIABLE] = "cpu"
+        if any(stage.model_runner == "v2" for stage in plan.stages):
+            variables[INTERPRETER_VARIABLE] = "1"
     if plan.pipeline_entry is not None:
         variables[PIPELINE_VARIABLE] = json.dumps(plan.pipeline_entry, separators=(",", ":"))
     return variables
+
+
+def interprets_triton() -> bool:
+    return os.environ.get(INTERPRETER_VARIABLE) == "1"
 
 
 def _on_cpu() -> bool:
@@ -33,7 +41,13 @@ def _on_cpu() -> bool:
 
 def vllm_platform() -> str | None:
     """Entry point in `vllm.platform_plugins`."""
-    return "omni_cpu.platform.TorchCpuPlatform" if _on_cpu() else None
+    if not _on_cpu():
+        return None
+    if find_spec("triton"):
+        from omni_cpu import triton_setup
+
+        triton_setup.configure(interpret=interprets_triton())
+    return "omni_cpu.platform.TorchCpuPlatform"
 
 
 def omni_platform() -> str | None:

@@ -1,11 +1,13 @@
 """Registers a pipeline entry in the engine."""
 
 import json
+from functools import partial
 from typing import Any
 
 from omni_cpu import PIPELINE_VARIABLE
 
 ENTRY_VERSION = 1
+_COMPILER_FIELDS = ("needs_model_type", "variants")
 
 
 def register_entry(text: str) -> None:
@@ -26,13 +28,22 @@ def _pipeline_config(entry: Any) -> Any:
     fields = _as_fields(entry)
     if (version := fields.pop("entry_version", ENTRY_VERSION)) != ENTRY_VERSION:
         raise ValueError(f"entry_version is {version!r}, and only {ENTRY_VERSION} is known")
+    for name in _COMPILER_FIELDS:
+        fields.pop(name, None)
+    if required := fields.pop("hf_config_requires", None):
+        fields["hf_config_predicate"] = partial(_has_values, required)
     fields["stages"] = tuple(_stage_config(stage) for stage in fields.get("stages", ()))
     fields["stage_cli_aliases"] = _as_fields(fields.get("stage_cli_aliases", {}))
+    reason = "This pipeline does not serve this endpoint."
     fields["endpoint_restrictions"] = tuple(
-        EndpointRestriction(OmniServingCapability[restriction["capability"].upper()], restriction["reason"])
+        EndpointRestriction(OmniServingCapability[restriction["capability"]], restriction.get("reason", reason))
         for restriction in fields.get("endpoint_restrictions", ())
     )
     return PipelineConfig(**fields)
+
+
+def _has_values(required: dict[str, str], model_config: Any) -> bool:
+    return all(str(getattr(model_config, name, "")) == value for name, value in required.items())
 
 
 def _stage_config(stage: Any) -> Any:

@@ -12,6 +12,8 @@ import torch
 from vllm.logger import init_logger
 from vllm.platforms.interface import Platform, PlatformEnum
 
+from omni_cpu import INTERPRETER_VARIABLE, interprets_triton
+
 # vLLM prints only the loggers under its own name.
 logger = init_logger("vllm.omni_cpu")
 
@@ -40,9 +42,13 @@ class TorchCpuPlatform(Platform):
 
     @classmethod
     def check_and_update_config(cls, vllm_config: Any) -> None:
+        vllm_config.compilation_config.cudagraph_capture_sizes = []
+        vllm_config.compilation_config.max_cudagraph_capture_size = 0
         model = vllm_config.model_config
         if model is None:
             return
+        if getattr(model, "use_v2_model_runner", False) and not interprets_triton():
+            raise ValueError(f"Model Runner V2 needs {INTERPRETER_VARIABLE}=1 on CPU. Set it, or `model_runner: v1`.")
         needs_kernels = {
             "speculative decoding": vllm_config.speculative_config is not None,
             "LoRA on an LLM stage": vllm_config.lora_config is not None,

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 import vllm.v1.worker.cpu.shm  # noqa: F401  vLLM's stand-ins for CUDA streams and events, put in place on import
+from vllm.utils.import_utils import resolve_obj_by_qualname
 from vllm.utils.torch_utils import set_random_seed
 from vllm.v1.sample.ops import topk_topp_sampler
 from vllm.v1.worker.block_table import BlockTable
@@ -15,10 +16,14 @@ from vllm_omni.worker.base import OmniGPUWorkerBase
 from vllm_omni.worker.gpu_ar_worker import GPUARWorker
 from vllm_omni.worker.gpu_generation_worker import GPUGenerationWorker
 
+from omni_cpu.platform import logger
+
 _KV_CACHE_BYTES = 256 * 2**20
 
 
 class _CpuWorker(OmniGPUWorkerBase):
+    v2_runner: str
+
     def init_device(self) -> None:
         self.device = torch.device("cpu")
         self.parallel_config.disable_custom_all_reduce = True
@@ -28,8 +33,11 @@ class _CpuWorker(OmniGPUWorkerBase):
         set_random_seed(self.model_config.seed)
         init_workspace_manager(self.device, 1)
         _replace_triton_kernels()
-        self.use_v2_model_runner = False
-        self.model_runner = self.model_runner_cls(self.vllm_config, self.device)
+        self.use_v2_model_runner = self.model_config.use_v2_model_runner
+        runner = resolve_obj_by_qualname(self.v2_runner) if self.use_v2_model_runner else self.model_runner_cls
+        version = "V2" if self.use_v2_model_runner else "V1"
+        logger.info("Stage %s runs on CPU with Model Runner %s.", self.model_config.stage_id, version)
+        self.model_runner = runner(self.vllm_config, self.device)
 
     def load_model(self, *args: Any, **kwargs: Any) -> None:
         super().load_model(*args, **kwargs)
@@ -54,14 +62,18 @@ class _CpuWorker(OmniGPUWorkerBase):
 class CpuARWorker(_CpuWorker, GPUARWorker):
     """The worker of an `llm_ar` stage."""
 
+    v2_runner = "vllm_omni.worker_v2.omni_ar_model_runner.OmniARModelRunner"
+
 
 class CpuGenerationWorker(_CpuWorker, GPUGenerationWorker):
     """The worker of an `llm_generation` stage."""
 
+    v2_runner = "vllm_omni.worker_v2.omni_generation_model_runner.OmniGenerationModelRunner"
+
 
 def _replace_triton_kernels() -> None:
     BlockTable.compute_slot_mapping = _compute_slot_mapping
-    # Triton counts as present on a host that has a GPU, or an empty device mask.
+    # vLLM's PyTorch path gives the same result as its kernel, and is much faster than the interpreter.
     topk_topp_sampler.HAS_TRITON = False
 
 

@@ -16,8 +16,8 @@ from omni_cpu.checkpoints.text import byte_tokenizer
 
 _WIDTH = 32
 _CODES_PER_FRAME = 16
-# The talker draws almost evenly from the codebook and the end code, so this is also about the mean count of frames.
-_CODEBOOK_SIZE = 32
+_CODEBOOK_SIZE = 2048
+_END_CODE = 2150
 _TALKER_VOCABULARY = 3072
 _LAYERS = {
     "hidden_size": _WIDTH,
@@ -69,7 +69,7 @@ def _talker_config(tokenizer: Any) -> dict[str, Any]:
             "position_id_per_seconds": 13,
             "codec_pad_id": 2148,
             "codec_bos_id": 2149,
-            "codec_eos_token_id": 2150,
+            "codec_eos_token_id": _END_CODE,
             "codec_think_id": 2154,
             "codec_nothink_id": 2155,
             "codec_think_bos_id": 2156,
@@ -91,8 +91,14 @@ def _talker_weights(text_vocabulary: int) -> dict[str, Any]:
         **_qwen3_layers("code_predictor.model"),
         "model.codec_embedding.weight": matrix(_TALKER_VOCABULARY),
         "model.text_embedding.weight": matrix(text_vocabulary),
-        "codec_head.weight": matrix(_TALKER_VOCABULARY) / 4,
+        "codec_head.weight": matrix(_TALKER_VOCABULARY) / 2,
     }
+    # One channel is held high and read by the end code alone. It acts as a bias, which the head lacks: the end code
+    # is always among the likeliest, so that an utterance ends by itself after a few dozen frames.
+    weights["model.codec_embedding.weight"][:, 0] = 40
+    weights["codec_head.weight"][:, 0] = 0
+    weights["codec_head.weight"][_END_CODE] = 0
+    weights["codec_head.weight"][_END_CODE, 0] = 0.12
     for layer in ("linear_fc1", "linear_fc2"):
         weights[f"text_projection.{layer}.weight"] = matrix(_WIDTH)
         weights[f"text_projection.{layer}.bias"] = torch.zeros(_WIDTH)
