@@ -58,12 +58,13 @@ def _timeout(context: click.Context, option: click.Parameter, seconds: float) ->
 def _find_run(name: str | None, api_key: str | None, endpoint: str | None) -> tuple[Server, Request]:
     from omni_launch.runs import find_run
 
-    status = find_run(name).status()
+    run = find_run(name)
+    status, notes = run.status(), run.notes()
     if status.state not in ("ready", "degraded"):
         raise LaunchError(f"{status.name} is {status.state}, so there is nothing to test")
     if status.url is None:
         raise LaunchError(f"{status.name} is a headless stage; test its frontend with --url")
-    request = Request(endpoint) if endpoint else own_request(status.pipeline, status.outputs)
+    request = Request(endpoint) if endpoint else own_request(notes["pipeline"], notes["outputs"])
     return own_server(status.url, api_key), request
 
 

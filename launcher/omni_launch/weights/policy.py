@@ -91,16 +91,8 @@ class WeightsPolicy(StartPolicy):
                 raise WeightsError(f"cannot check the host weight store at {root}: {error}") from None
 
     def try_enter(self, spec: ProcessSpec) -> str | None:
-        if self.admission == "concurrent":
-            return None
-        if roots := {self._roots[stage_id] for stage_id in spec.stages if stage_id in self._roots}:
-            return self._gate.try_enter(spec.name, roots)
-        if not spec.is_head or self._gate.is_held:
-            return None
-        # A head gives its stages a limited time to attach, so it does not start while another launcher keeps them out.
-        waits_for = self._gate.try_enter(spec.name, set(self._roots.values()))
-        self._gate.leave(spec.name)
-        return waits_for
+        roots = {self._roots[stage_id] for stage_id in spec.stages if stage_id in self._roots}
+        return self._gate.try_enter(spec.name, roots) if self.admission == "serialized" else None
 
     def leave(self, spec: ProcessSpec) -> None:
         self._gate.leave(spec.name)
