@@ -1,6 +1,6 @@
 """The hooks through which an option of `serve` shapes the start of stages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from omni_launch.spec import ProcessSpec
@@ -20,7 +20,7 @@ class StartPolicy:
         """How many replicas the gate admits one after another, which scales the engine's start-up time-outs."""
         return 1
 
-    def prepare(self, plan: "Plan", say: Callable[[str], None]) -> None:
+    def prepare(self, plan: "Plan", say: Callable[[str], None], processes: Sequence[ProcessSpec]) -> None:
         """Run once before any role starts. Raise `LaunchError` to start nothing."""
 
     def try_enter(self, spec: ProcessSpec) -> str | None:

@@ -91,3 +91,7 @@ class Deployment:
     """By host."""
     init_timeout: float = 600
     heartbeat_timeout: float = 30
+    model: str = ""
+    pipeline: str = ""
+    outputs: tuple[str | None, ...] = ()
+    """What each stage gives to clients."""

@@ -1,0 +1,39 @@
+"""The `omni-launch` command."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from omni_launch.errors import LaunchError
+
+# Loaded on use: `status` should not wait for the compiler.
+_COMMANDS = {
+    "serve": "omni_launch.cli.serve",
+    "status": "omni_launch.cli.operate",
+    "logs": "omni_launch.cli.operate",
+    "stop": "omni_launch.cli.operate",
+    "restart": "omni_launch.cli.operate",
+    "smoke": "omni_launch.smoke.cli",
+    "weights": "omni_launch.weights.cli",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return getattr(import_module(_COMMANDS[cmd_name]), cmd_name) if cmd_name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except LaunchError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands, context_settings={"max_content_width": 110})
+@click.version_option(package_name="omni-config", prog_name="omni-launch")
+def main() -> None:
+    """Run a checked deployment on vLLM-Omni, supervise it, and leave nothing behind."""

@@ -1,0 +1,144 @@
+"""The commands that look at and act on runs: `status`, `logs`, `stop` and `restart`."""
+
+import json
+import time
+from dataclasses import asdict
+
+import click
+
+from omni_launch.cli.options import format_option
+from omni_launch.display import role_table
+from omni_launch.errors import LaunchError
+from omni_launch.logs import LogReader
+from omni_launch.runs import RoleStatus, Run, Status, all_runs, find_run, likely_runs, survivors_message
+
+_POLL_INTERVAL = 0.1
+
+_name_option = click.option("--name", "name_option", metavar="NAME", help="The run, as an option.")
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--all", "everything", is_flag=True, help='Every run on record; as JSON, {"runs": [...]}.')
+@format_option
+def status(name: str | None, everything: bool, output_format: str) -> None:
+    """Show the state of a run and its roles.
+
+    NAME may be left out when only one run is going.
+    """
+    if name and everything:
+        raise click.UsageError("Give either NAME or --all.")
+    if everything:
+        runs = all_runs()
+    elif name is None and output_format == "text":
+        runs = likely_runs() or [find_run(None)]
+    else:
+        runs = [find_run(name)]
+    statuses = [run.status() for run in runs]
+    if output_format == "json":
+        documents = [asdict(each) for each in statuses]
+        click.echo(json.dumps({"runs": documents} if everything else documents[0], indent=2))
+        return
+    for index, each in enumerate(statuses):
+        click.echo("\n" * bool(index), nl=False)
+        _print_status(each)
+
+
+def _print_status(status: Status) -> None:
+    from rich.console import Console
+
+    where = f" at {status.url}" if status.url and not status.ended else ""
+    click.echo(f"{status.name}: {status.state}{where}" + (f" ({status.reason})" if status.reason else ""))
+    console = Console()
+    console.width = console.width if console.is_terminal else 200
+    console.print(role_table(status))
+    if status.survivors:
+        click.echo(
+            f"Still running: {', '.join(map(str, status.survivors))}. `omni-launch stop {status.name}` ends them."
+        )
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="[NAME] [ROLE]")
+@_name_option
+@click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends.")
+@click.option("-n", "--tail", type=click.IntRange(min=0), help="Start with only the last N lines of each role.")
+def logs(words: tuple[str, ...], name_option: str | None, follow: bool, tail: int | None) -> None:
+    """Print the log of one role, or of all."""
+    if len(words) == 1 and name_option is None and words[0] in [run.name for run in all_runs()]:
+        name_option, words = words[0], ()
+    run, role = _run_and_role(words, name_option)
+    names = [role.name] if role else [each.name for each in run.status().roles]
+    readers = {name: LogReader(run.log_path(name)) for name in names}
+    while True:
+        ended = not follow or run.status().ended
+        for name, reader in readers.items():
+            lines = list(reader.new_lines())
+            if lines := lines if tail is None else lines[max(0, len(lines) - tail) :]:
+                click.echo("\n".join(f"{name} | {line}" if len(names) > 1 else line for line in lines))
+        if ended:
+            return
+        tail = None
+        time.sleep(2 * _POLL_INTERVAL)
+
+
+@click.command()
+@click.argument("name", required=False)
+def stop(name: str | None) -> None:
+    """Stop a run and wait until nothing of it is left.
+
+    Also ends what a killed launcher has left. Exits 1 if a process outlives SIGKILL.
+    """
+    runs = (
+        [find_run(name)]
+        if name is not None or any(run.is_live() for run in all_runs())
+        else all_runs() or [find_run(None)]
+    )
+    # With no live run to mean, it tidies up after every ended one.
+    problems = [survivors_message(run.name, survivors) for run in runs if (survivors := run.stop())]
+    if problems:
+        raise LaunchError("\n".join(problems))
+    click.echo(f"{runs[0].name} has stopped." if len(runs) == 1 else "No run is going.")
+
+
+@click.command()
+@click.argument("words", nargs=-1, required=True, metavar="[NAME] ROLE")
+@_name_option
+@click.option("--no-wait", is_flag=True, help="Return without waiting until the run is ready again.")
+def restart(words: tuple[str, ...], name_option: str | None, no_wait: bool) -> None:
+    """Restart a role after the requests in flight, and wait until it is ready.
+
+    The whole deployment restarts if the engine cannot take the role back alone.
+    """
+    run, role = _run_and_role(words, name_option)
+    assert role is not None
+    now = run.status()
+    if now.ended or now.state == "stopping":
+        raise LaunchError(f"Run {run.name} is {now.state}: start it again with `omni-launch serve`.")
+    if role.state not in ("starting", "ready", "frozen"):
+        raise LaunchError(f"{role.name} is {role.state}, and is about to be started anyway.")
+    run.request_restart(role.name)
+    while not no_wait:
+        time.sleep(_POLL_INTERVAL)
+        now = run.status()
+        if now.ended:
+            raise LaunchError(f"Run {run.name} {now.state}" + (f": {now.reason}." if now.reason else "."))
+        again = _role(now, role.name)
+        if again.restarts > role.restarts and now.state == "ready":
+            click.echo(f"{role.name} is ready again.")
+            return
+
+
+def _run_and_role(words: tuple[str, ...], name: str | None) -> tuple[Run, RoleStatus | None]:
+    if len(words) > (1 if name else 2):
+        raise click.UsageError("Give at most one run and one role.")
+    run = find_run(words[0] if len(words) == 2 else name)
+    return run, _role(run.status(), words[-1]) if words else None
+
+
+def _role(status: Status, name: str) -> RoleStatus:
+    for role in status.roles:
+        if role.name == name:
+            return role
+    known = ", ".join(role.name for role in status.roles)
+    raise LaunchError(f"Run {status.name} has no role named {name}; its roles are: {known}.")

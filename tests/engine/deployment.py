@@ -1,0 +1,132 @@
+"""Runs `omni-launch serve` on the real engine for a test."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+
+LAUNCH = [sys.executable, "-m", "omni_launch"]
+START_TIMEOUT = 400
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, what, timeout=60):
+    """Poll until the condition gives something true, and return that."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what} after {timeout} s"
+        time.sleep(0.05)
+    return result
+
+
+class Served:
+    """One launcher, with a state folder of its own."""
+
+    def __init__(self, arguments, home, *, name="test", port=None, env=None):
+        self.name, self.home, self.port = name, Path(home), port or free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.env = {**os.environ, "OMNI_LAUNCH_HOME": str(home), **(env or {})}
+        self.command = [*LAUNCH, "serve", *map(str, arguments), "--name", name]
+        if "--headless" not in self.command:
+            self.command += ["--host", "127.0.0.1", "--port", str(self.port)]
+        self.process = None
+
+    def start(self):
+        with (self.home / "launcher.out").open("a") as output:
+            self.process = subprocess.Popen(self.command, env=self.env, stdout=output, stderr=subprocess.STDOUT)
+
+    def output(self):
+        """What the launcher has printed."""
+        return (self.home / "launcher.out").read_text()
+
+    def cli(self, *arguments, timeout=START_TIMEOUT):
+        """Run another omni-launch command against this run's state folder."""
+        command = [*LAUNCH, *map(str, arguments)]
+        return subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=timeout)
+
+    def status(self):
+        """The run's last published status, read without starting a process; None until this launcher has written."""
+        path = self.home / "runs" / self.name / "state.json"
+        record = json.loads(path.read_text()) if path.exists() else None
+        return record["status"] if record and record["launcher"]["pid"] == self.process.pid else None
+
+    def role(self, name):
+        return next(role for role in self.status()["roles"] if role["name"] == name)
+
+    def logs(self, role):
+        path = self.home / "runs" / self.name / "logs" / f"{role}.log"
+        return path.read_text() if path.exists() else ""
+
+    def wait_state(self, *states, timeout=START_TIMEOUT):
+        def reached():
+            exited = self.process.poll() is not None
+            status = self.status()
+            if status and status["state"] in states:
+                return status
+            assert not exited, f"the launcher exited with {self.process.returncode}"
+            return None
+
+        return wait_for(reached, " or ".join(states), timeout)
+
+    def post(self, path, body, timeout=120):
+        return httpx.post(self.url + path, json=body, timeout=timeout, trust_env=False)
+
+    def stop(self):
+        """Stop it as a user would, and return the launcher's exit code."""
+        if self.process.poll() is None:
+            self.process.terminate()
+        return self.process.wait(timeout=90)
+
+    def close(self):
+        """Leave nothing behind, as quickly as can be."""
+        deadline = time.monotonic() + 30
+        while self.process.poll() is None and time.monotonic() < deadline:
+            self.process.terminate()  # The second signal skips the drain and the grace.
+            time.sleep(0.2)
+        self.process.kill()
+        self.process.wait()
+        if list((self.home / "runs" / self.name).glob("ledger-*.json")):
+            self.cli("stop", self.name)
+
+    def report(self):
+        print(f"--- {' '.join(self.command)}\n{self.output()}", file=sys.stderr)
+        for path in sorted((self.home / "runs" / self.name / "logs").glob("*.log")):
+            print(f"--- {path.name}", *path.read_text().splitlines()[-80:], sep="\n", file=sys.stderr)
+
+
+@contextmanager
+def deployment(*arguments, wait=True, name="test", port=None, env=None):
+    """Serve with these arguments on a free loopback port, and yield a `Served` once it is ready.
+
+    It serves on CPU unless the arguments name a platform or a plan, and fails at the first fault unless they
+    name a restart policy.
+    """
+    arguments = list(arguments)
+    if not {"--platform", "--plan"} & set(arguments):
+        arguments += ["--platform", "cpu"]
+    if not {"--restart", "--max-restarts"} & set(arguments):
+        arguments += ["--restart", "never"]
+    with tempfile.TemporaryDirectory(prefix="omni-test-") as home:
+        served = Served(arguments, home, name=name, port=port, env=env)
+        served.start()
+        try:
+            if wait:
+                served.wait_state("ready")
+            yield served
+        except BaseException:
+            served.report()
+            raise
+        finally:
+            served.close()

@@ -1,0 +1,229 @@
+"""A small real process tree that behaves like `vllm serve --omni`, faults included.
+
+A test steers it through files in $STANDIN_DIR: ROLE.hold keeps a role loading, ROLE.linger keeps it shutting down,
+and ROLE.fault names a fault to commit. Every process notes its pid there, so that the test need not trust the
+launcher's own account of what is left.
+"""
+
+import json
+import mmap
+import os
+import resource
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+FOLDER = os.environ["STANDIN_DIR"]
+SLEEP = "/bin/sleep"
+
+
+def flag(name):
+    return sys.argv[sys.argv.index(name) + 1] if name in sys.argv else None
+
+
+HEADLESS = "--headless" in sys.argv
+ROLE = os.environ.get("STANDIN_ROLE") or (f"stage-{flag('--stage-id')}" if HEADLESS else "head")
+terminated = threading.Event()
+keep = []
+
+
+def is_set(name):
+    return os.path.exists(f"{FOLDER}/{name}")
+
+
+def note(kind, value):
+    with open(f"{FOLDER}/{kind}", "a") as file:
+        file.write(f"{value}\n")
+
+
+def note_process(pid, what):
+    with open(f"/proc/{pid}/stat") as file:
+        note("processes", f"{pid} {file.read().rpartition(')')[2].split()[19]} {ROLE} {what}")
+
+
+def say(text):
+    try:
+        os.write(1, f"{text}\n".encode())
+    except BrokenPipeError:
+        return
+
+
+def background(function, *arguments):
+    threading.Thread(target=function, args=arguments, daemon=True).start()
+
+
+def make_litter():
+    """What SIGKILL would leak."""
+    path = f"/dev/shm/psm_{os.urandom(6).hex()}"
+    note("shm", path)
+    with open(path, "w+b") as file:
+        file.truncate(4096)
+        keep.append(mmap.mmap(file.fileno(), 4096))
+    with open(os.path.join(os.environ["TMPDIR"], "socket"), "w"):
+        pass
+
+
+def leave_orphan(*, new_session):
+    """A grandchild that holds the log pipe, ignores SIGTERM and has lost its parent."""
+    if (middle := os.fork()) == 0:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        # In the session it can do without the environment, and outside it cannot.
+        orphan = subprocess.Popen([SLEEP, "600"], start_new_session=new_session, env=None if new_session else {})
+        note_process(orphan.pid, "orphan")
+        os._exit(0)
+    os.waitpid(middle, 0)
+
+
+def commit_fault(links=()):
+    if not is_set(f"{ROLE}.fault"):
+        return
+    with open(f"{FOLDER}/{ROLE}.fault") as file:
+        fault = file.read()
+    say(f"committing {fault}")
+    if fault == "ignore-sigterm":
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        note(f"{ROLE}.linger", "")
+    elif fault in ("holds-pipe", "leaves-group"):
+        leave_orphan(new_session=fault == "leaves-group")
+    os.unlink(f"{FOLDER}/{ROLE}.fault")
+    if fault == "exit":
+        os._exit(0)
+    if fault == "crash":
+        os.kill(os.getpid(), signal.SIGSEGV)
+    if fault == "sigstop":
+        os.kill(os.getpid(), signal.SIGSTOP)
+    if fault == "hang":
+        for link in links:
+            link.close()  # As the head sees missed heartbeats.
+        while True:
+            time.sleep(600)
+
+
+def load():
+    while is_set(f"{ROLE}.hold") and not terminated.wait(0.02):
+        say("loading")
+        commit_fault()
+
+
+def serve_until_terminated(links=()):
+    while not terminated.wait(0.02):
+        commit_fault(links)
+    note(f"{ROLE}.terminated", "")
+    while is_set(f"{ROLE}.linger"):
+        commit_fault(links)
+        time.sleep(0.02)
+
+
+def start_engine():
+    engine = subprocess.Popen(["VLLM::StageEngineCoreProc", "600"], executable=SLEEP)
+    note_process(engine.pid, "engine")
+    return engine
+
+
+def run_replica():
+    engine = start_engine()
+    load()
+    links = []
+    while not links and not terminated.wait(0.02):
+        try:
+            master = socket.create_connection(("127.0.0.1", int(flag("--omni-master-port"))))
+            master.sendall(flag("--stage-id").encode())
+            ports = json.loads(master.recv(100))
+            links = [master, *(socket.create_connection(("127.0.0.1", port)) for port in ports)]
+        except (OSError, ValueError):
+            commit_fault()
+    serve_until_terminated(links)
+    if links and engine.poll() != -signal.SIGKILL:
+        links[0].sendall(b"goodbye")
+
+
+class Head:
+    def __init__(self):
+        self.replicas = 0
+        self.in_flight = 0
+
+    def accept_replicas(self, listener):
+        sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(3)]
+        while True:
+            background(self.follow_replica, listener.accept()[0], [each.getsockname()[1] for each in sockets])
+
+    def follow_replica(self, connection, ports):
+        first = connection.recv(4096)
+        connection.sendall(json.dumps(ports).encode())
+        keep.append(connection)
+        if not first.isdigit():  # A launcher's link.
+            return
+        say(f"INFO [DistStageRuntime] Remote LLM replica attached stage={int(first)} replica=0")
+        self.replicas += 1
+        if not connection.recv(100):
+            time.sleep(0.1)
+            while is_set("head.wedged"):
+                time.sleep(0.02)
+        self.replicas -= 1
+        say(f"INFO [MembershipController] detached replica stage={int(first)} addr=tcp://127.0.0.1:1")
+
+    def answer(self, method, path):
+        if path.startswith("/health"):
+            while is_set("head.silent"):
+                time.sleep(0.02)
+            return 503 if is_set("head.unhealthy") or (flag("--stage-id") and not self.replicas) else 200, "{}"
+        if path.startswith("/metrics"):
+            count = self.in_flight + is_set("head.job")
+            return 200, f'vllm_omni:num_requests_running{{model_name="m"}} {count}\n'
+        note("requests", path)
+        counted = not is_set("head.uncounted")
+        self.in_flight += counted
+        while method == "POST" and is_set("head.slow"):
+            time.sleep(0.02)
+        self.in_flight -= counted
+        answer = {"choices": [{"message": {"role": "assistant", "content": "hello"}, "finish_reason": "stop"}]}
+        return 500 if is_set("head.broken") else 200, json.dumps(answer)
+
+    def talk(self, connection):
+        with connection, connection.makefile("rb") as reader:
+            while request := reader.readline().decode():
+                headers = dict(line.decode().lower().split(":", 1) for line in iter(reader.readline, b"\r\n"))
+                reader.read(int(headers.get("content-length", 0)))
+                status, body = self.answer(*request.split()[:2])
+                say(f'INFO: "{request.strip()}" {status}')
+                head = f"HTTP/1.1 {status} X\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
+                connection.sendall((head + body).encode())
+
+    def serve_http(self, listener):
+        while flag("--stage-id") and self.replicas < int(os.environ.get("STANDIN_REPLICAS", 1)):
+            time.sleep(0.01)
+        listener.listen()
+        while True:
+            background(self.talk, listener.accept()[0])
+
+    def run(self):
+        listener = socket.socket(socket.AF_UNIX if flag("--uds") else socket.AF_INET)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(flag("--uds") or ("127.0.0.1", int(flag("--port"))))
+        if flag("--stage-id"):
+            # Like the real coordinator, it inherits the HTTP socket and outlives a killed head.
+            if (coordinator := os.fork()) == 0:
+                terminated.wait(600)
+                os._exit(0)
+            note_process(coordinator, "coordinator")
+            background(self.accept_replicas, socket.create_server(("127.0.0.1", int(flag("--omni-master-port")))))
+        else:
+            start_engine()
+        load()
+        background(self.serve_http, listener)
+        serve_until_terminated()
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(signal.SIGTERM, lambda *_: terminated.set())
+    make_litter()
+    note_process(os.getpid(), "leader")
+    say(f"\x1b[32marguments\x1b[0m {sys.argv[1:]} token {os.environ.get('HF_TOKEN')}")
+    if HEADLESS:
+        run_replica()
+    else:
+        Head().run()

@@ -1,0 +1,19 @@
+"""The real supervisor in a process of its own, on a pickled deployment and with waits short enough for tests."""
+
+import pickle
+import sys
+from pathlib import Path
+
+from omni_launch.display import Display
+from omni_launch.foreground import run_in_foreground
+from omni_launch.local import LocalHost
+from omni_launch.runs import claim_run
+from omni_launch.spec import LOCAL_HOST
+from omni_launch.supervisor import Supervisor
+
+if __name__ == "__main__":
+    name, deployment, settings = pickle.loads(Path(sys.argv[1]).read_bytes())
+    with claim_run(name, exact=True) as run:
+        display = Display()
+        supervisor = Supervisor(deployment, {LOCAL_HOST: LocalHost(run.folder, settings.grace)}, run, settings, display)
+        sys.exit(run_in_foreground(supervisor, run, display.say))
