@@ -107,9 +107,10 @@ class Fleet:
         role.log.write([stamped(what)])
         return failure
 
-    def stop(self, roles: Iterable[Role], grace: float) -> None:
+    def stop(self, roles: Iterable[Role], grace: float, restart_at: float = 0) -> None:
         by_host: dict[str, list[str]] = {}
         for role in roles:
+            role.not_before, role.attached = max(role.not_before, restart_at), False
             if role.state != "failed":
                 role.state, role.detail = "stopped" if role.pid is None else "stopping", ""
             if role.pid is not None:
@@ -143,6 +144,7 @@ class Fleet:
         return None
 
     def _take_report(self, role: Role, report: RoleReport, now: float) -> str | None:
+        role.address = report.address
         if role.spec.is_head:
             self.head_lines += report.output
         if lines := [self._scrub(line) for line in report.output if OWN_REQUEST_TAG not in line]:

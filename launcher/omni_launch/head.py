@@ -13,7 +13,7 @@ class HeadWatch:
     def __init__(
         self, deployment: Deployment, endpoint: Endpoint, settings: Settings, stage_cpu_seconds: Callable[[], float]
     ) -> None:
-        self.membership = Membership()
+        self.membership = Membership({spec.stages[0] for spec in deployment.processes if not spec.is_head})
         self.has_served = False
         """Until then the head waits for particular replicas, and no new one can take the place of a dead one."""
         self.probe: Probe | None = None

@@ -33,6 +33,8 @@ class RoleReport:
     members: tuple[Member, ...]
     output: tuple[str, ...]
     """The lines written since the last report."""
+    address: str = ""
+    """The machine, for a host whose name does not tell."""
 
 
 @dataclass(frozen=True)

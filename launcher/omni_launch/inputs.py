@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from omni_config import ConfigError, Plan, ServeFlags, check, format_findings, load_plan, supply_credentials
+from omni_config.placement import place_flags
 from omni_launch.errors import LaunchError
 
 
@@ -23,24 +24,14 @@ class Inputs:
     """Whether the engine needs the plan's own deploy file, because the user's flags do not say it all."""
 
 
-def load_inputs(
-    serve_flags: Sequence[str],
-    *,
-    plan_file: str | Path | None = None,
-    pipeline: str | None = None,
-    pipelines: Sequence[str | Path] = (),
-    platform: str | None = None,
-    target: str | None = None,
-    gpus: str | None = None,
-) -> Inputs:
-    """Prints the findings, and raises `LaunchError` if one is an error."""
+def load_inputs(serve_flags: Sequence[str], *, plan_file: str | Path | None = None, **given: Any) -> Inputs:
+    """`given` are further arguments of `check`. Prints the findings, and raises `LaunchError` if one is an error."""
+    given = {name: value for name, value in given.items() if value not in (None, ())}
     try:
         if plan_file is not None:
-            return _from_plan(load_plan(plan_file), serve_flags, pipeline, pipelines, platform, target, gpus)
-        plan = _checked(
-            serve_flags, pipeline=pipeline, pipelines=pipelines, platform=platform or "cuda", target=target, gpus=gpus
-        )
-        return Inputs(plan, ServeFlags.parse(serve_flags, plan.target), self_contained=pipeline is not None)
+            return _from_plan(load_plan(plan_file), serve_flags, given)
+        plan = _checked(serve_flags, **given)
+        return Inputs(plan, ServeFlags.parse(serve_flags, plan.target), self_contained="pipeline" in given)
     except ConfigError as error:
         raise _refusal(error.findings) from None
 
@@ -62,17 +53,10 @@ def require_installed_release(inputs: Inputs, pipelines: Sequence[str | Path]) -
             )
 
 
-def _from_plan(
-    saved: Plan,
-    serve_flags: Sequence[str],
-    pipeline: str | None,
-    pipelines: Sequence[str | Path],
-    platform: str | None,
-    target: str | None,
-    gpus: str | None,
-) -> Inputs:
+def _from_plan(saved: Plan, serve_flags: Sequence[str], given: dict[str, Any]) -> Inputs:
     typed = ServeFlags.parse(serve_flags, saved.target)
-    if pipeline not in (None, saved.pipeline) or platform not in (None, saved.platform) or "deploy_config" in typed:
+    fixed = {"pipeline": saved.pipeline, "platform": saved.platform}
+    if "deploy_config" in typed or any(given.pop(name, value) != value for name, value in fixed.items()):
         raise LaunchError(
             f"The plan fixes the deploy file, the pipeline ({saved.pipeline}) and the platform ({saved.platform}): "
             "render another to change them."
@@ -89,13 +73,11 @@ def _from_plan(
         if saved.pipeline_entry:
             entries.mkdir()
             (entries / "entry.yaml").write_text(yaml.safe_dump(saved.pipeline_entry), encoding="utf-8")
+            given["pipelines"] = [*given.get("pipelines", ()), entries]
         plan = _checked(
             [*flags, "--deploy-config", str(deploy_file)] if saved.deploy else flags,
             errors_only=not typed.without("model"),
-            pipelines=[*pipelines, entries] if saved.pipeline_entry else pipelines,
-            platform=saved.platform,
-            target=target or saved.target,
-            gpus=gpus,
+            **{"platform": saved.platform, "target": saved.target, "place": place_flags(saved)[1::2]} | given,
         )
     return Inputs(plan, ServeFlags.parse(flags, plan.target), self_contained=True)
 

@@ -96,7 +96,7 @@ def launch(
             display,
             policy=policy,
             secrets=_secrets(inputs, deployment),
-            notes={"ports": [[port.address, port.number] for port in ports]},
+            ports=ports,
         )
         if options.status_port:
             from omni_launch.status_port import serve_status
@@ -135,7 +135,7 @@ def _ports_of_live_runs() -> dict[tuple[str, int], str]:
     for run in all_runs():
         with suppress(LaunchError):
             if run.is_live():
-                owners |= dict.fromkeys(run.notes().get("ports", []), f"run {run.name}")
+                owners |= dict.fromkeys(map(tuple, run.notes().get("ports", [])), f"run {run.name}")
     return owners
 
 

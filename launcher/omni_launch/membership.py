@@ -10,16 +10,18 @@ _DETACHED = re.compile(r"\[MembershipController\] detached replica stage=(\d+)")
 class Membership:
     """Counts by stage: the head hands out replica ids in order of arrival, so an id names no role."""
 
-    def __init__(self) -> None:
+    def __init__(self, stages: set[int]) -> None:
+        self.stages = stages
+        """Those whose replicas we run."""
         self._attached: Counter[int] = Counter()
         self._strangers: Counter[int] = Counter()
         self._awaited: dict[int, list[float]] = defaultdict(list)
         self._unexplained: dict[int, list[float]] = defaultdict(list)
 
     def read(self, line: str, now: float) -> None:
-        if match := _ATTACHED.search(line):
+        if (match := _ATTACHED.search(line)) and int(match[1]) in self.stages:
             self._attached[int(match[1])] += 1
-        elif match := _DETACHED.search(line):
+        elif (match := _DETACHED.search(line)) and int(match[1]) in self.stages:
             stage = int(match[1])
             if self._awaited[stage]:
                 self._awaited[stage].pop(0)

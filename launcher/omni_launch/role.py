@@ -27,6 +27,7 @@ class Role:
     detail: str = ""
     pid: int | None = None
     """Set for as long as any of its processes is left."""
+    address: str = ""
     starts: int = 0
     not_before: float = 0
     admitted: bool = False
@@ -53,9 +54,8 @@ class Role:
 
     def status(self) -> RoleStatus:
         restarts = max(0, self.starts - 1)
-        return RoleStatus(
-            self.name, self.spec.stage_id, self.shown_state, self.pid, restarts, self.spec.host, self.detail
-        )
+        host = self.address or self.spec.host
+        return RoleStatus(self.name, self.spec.stage_id, self.shown_state, self.pid, restarts, host, self.detail)
 
     def started(self, pid: int, now: float) -> None:
         self.state, self.detail, self.pid, self.stopping = "starting", "", pid, False

@@ -47,9 +47,6 @@ class Status:
     reason: str | None = None
     """Why the run is degraded or failed."""
     survivors: list[int] = field(default_factory=list)
-    model: str = ""
-    pipeline: str = ""
-    outputs: list[str | None] = field(default_factory=list)
 
     @property
     def ended(self) -> bool:
@@ -107,7 +104,7 @@ class Run:
         write_json(self._state_file, record)
 
     def notes(self) -> dict[str, Any]:
-        """What `serve` left for other commands: the `ports` it has taken and the `stop_seconds` it may need."""
+        """What `serve` left for other commands: `pipeline`, `outputs`, `ports` and `stop_seconds`."""
         return dict(self.record().get("notes", {}))
 
     def launcher(self) -> tuple[int, int] | None:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from omni_launch.endpoint import requests_in_engine
 from omni_launch.errors import HostLost, LaunchError
@@ -18,7 +17,7 @@ from omni_launch.policy import StartPolicy
 from omni_launch.role import Failure, Role
 from omni_launch.runs import Run, RunState, Status
 from omni_launch.settings import Settings
-from omni_launch.spec import Deployment
+from omni_launch.spec import Deployment, Port
 
 
 @dataclass(frozen=True)
@@ -48,14 +47,19 @@ class Supervisor:
         *,
         policy: StartPolicy | None = None,
         secrets: Iterable[str] = (),
-        notes: Mapping[str, Any] | None = None,
+        ports: Iterable[Port] = (),
     ) -> None:
         self._deployment = deployment
         self._run = run
         self._settings = settings
         self._listener = listener
         self._scrub = scrubber(secrets)
-        self._notes = {**(notes or {}), "stop_seconds": settings.drain + settings.grace + KILL_WAIT + 10}
+        self._notes = {
+            "pipeline": deployment.pipeline,
+            "outputs": deployment.outputs,
+            "ports": [[port.address, port.number] for port in ports],
+            "stop_seconds": settings.drain + settings.grace + KILL_WAIT + 10,
+        }
         self._fleet = Fleet(deployment.processes, hosts, run, settings, policy or StartPolicy(), listener, self._scrub)
         self._head: HeadWatch | None = None
         self._link: FrontendLink | None = None
@@ -140,10 +144,9 @@ class Supervisor:
         if self._head is None:
             return
         membership = self._head.membership
-        if self._fleet.replicas:
-            for line in self._fleet.head_lines:
-                membership.read(line, now)
-        for stage in {role.spec.stages[0] for role in self._fleet.replicas}:
+        for line in self._fleet.head_lines:
+            membership.read(line, now)
+        for stage in membership.stages:
             mates = [role for role in starting if not role.spec.is_head and role.spec.stages[0] == stage]
             if membership.take_attached(stage, len(mates)) and mates:
                 for role in mates:
@@ -155,7 +158,7 @@ class Supervisor:
             self._head.has_served = True
             for role in starting:
                 self._fleet.mark_ready(role)
-            for stage in {role.spec.stages[0] for role in self._fleet.replicas}:
+            for stage in membership.stages:
                 membership.take_attached(stage, 0)
 
     # Recovering
@@ -210,14 +213,16 @@ class Supervisor:
     def _restart(self, roles: list[Role], not_before: float) -> bool:
         """Restart these roles alone if the head can take that, else all. Return whether it was they alone."""
         head = self._head
+        if self._fleet.head is None:  # The frontend is someone else's, and sees to itself.
+            self._fleet.stop(roles, self._settings.grace, not_before)
+            return True
         if not (
             head and head.has_served and all(role.attached and role.spec.recovery != "deployment" for role in roles)
         ):
             self._restart_all(not_before)
             return len(self._fleet.roles) == 1
-        self._fleet.stop(roles, self._settings.grace)
+        self._fleet.stop(roles, self._settings.grace, not_before)
         for role in roles:
-            role.not_before, role.attached = not_before, False
             limit = self._deployment.heartbeat_timeout + self._settings.grace + self._settings.margin
             if role.spec.recovery == "replica-if-detached":
                 limit = self._settings.detach_limit
@@ -227,9 +232,7 @@ class Supervisor:
     def _restart_all(self, not_before: float) -> None:
         self._stop_watching()
         self._resetting = True
-        self._fleet.stop(self._fleet.roles, self._settings.grace)
-        for role in self._fleet.roles:
-            role.not_before = max(role.not_before, not_before)
+        self._fleet.stop(self._fleet.roles, self._settings.grace, not_before)
 
     # Stopping
 
@@ -321,9 +324,6 @@ class Supervisor:
             roles=[role.status() for role in self._fleet.roles],
             reason=reason and self._scrub(reason),
             survivors=list(survivors),
-            model=deployment.model,
-            pipeline=deployment.pipeline,
-            outputs=list(deployment.outputs),
         )
 
     def _publish(self, status: Status) -> None:

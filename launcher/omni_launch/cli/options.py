@@ -8,7 +8,7 @@ import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-INPUT_NAMES = ("plan_file", "pipeline", "pipelines", "platform", "target", "gpus")
+INPUT_NAMES = ("plan_file", "pipeline", "pipelines", "platform", "target", "gpus", "place")
 
 
 class Seconds(click.FloatRange):
@@ -29,7 +29,10 @@ class Seconds(click.FloatRange):
 
 def input_options(command: Command) -> Command:
     """The keyword arguments of `load_inputs`."""
+    from omni_config.cli.place_option import place_option
+
     for option in (
+        place_option,
         click.option("--gpus", metavar="NxGIB", help="Check against these GPUs, such as 2x80."),
         click.option("--target", metavar="RELEASE", help="The vllm-omni release.  [default: the installed one]"),
         click.option("--pipelines", metavar="DIR", multiple=True, help="A folder of your own pipeline entries."),

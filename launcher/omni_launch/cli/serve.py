@@ -3,11 +3,13 @@
 import json
 import os
 import shlex
+import sys
 from typing import Any
 
 import click
 
 from omni_launch.cli.options import INPUT_NAMES, Seconds, format_option, input_options
+from omni_launch.hosts import options as hosts
 from omni_launch.settings import Settings
 from omni_launch.spec import Deployment
 from omni_launch.weights import options as weights
@@ -19,8 +21,7 @@ from omni_launch.weights import options as weights
 @click.option(
     "--layout",
     type=click.Choice(["single", "split"]),
-    default="single",
-    help="One `vllm serve`, or a frontend and one process for each replica.",
+    help="One `vllm serve`, or a frontend and one process for each replica.  [default: single]",
 )
 @click.option("--name", metavar="NAME", help="The run's name.  [default: from the model]")
 @click.option("--restart", type=click.Choice(["on-failure", "never"]), default="on-failure")
@@ -40,9 +41,17 @@ from omni_launch.weights import options as weights
 @click.option("--no-preflight", is_flag=True, help="Skip the checks of GPUs and /dev/shm.")
 @click.option("--smoke", is_flag=True, help="Start, send test requests, stop; exit 1 unless all succeed.")
 @weights.serve_options
+@hosts.serve_options
 @click.option("--dry-run", is_flag=True, help="Print the processes and start nothing. Needs no engine.")
 @format_option
-def serve(serve_flags: tuple[str, ...], layout: str, dry_run: bool, output_format: str, **options: Any) -> None:
+def serve(
+    serve_flags: tuple[str, ...],
+    layout: str | None,
+    spread: hosts.Spread,
+    dry_run: bool,
+    output_format: str,
+    **options: Any,
+) -> None:
     """Check a deployment, run it on vLLM-Omni and supervise it in the foreground.
 
     Takes every flag of `vllm serve --omni` beside its own.
@@ -54,25 +63,29 @@ def serve(serve_flags: tuple[str, ...], layout: str, dry_run: bool, output_forma
 
     from omni_launch.inputs import load_inputs, require_installed_release
     from omni_launch.launch import LaunchOptions, choose_master_port, launch, with_chosen_port
-    from omni_launch.layout import LayoutOptions, describe
+    from omni_launch.layout import LayoutOptions
 
     sources = {name: options.pop(name) for name in INPUT_NAMES}
     inputs = load_inputs(with_chosen_port(serve_flags), **sources)
     policy = weights.start_policy(**{name: options.pop(name) for name in list(options) if name.startswith("weights_")})
     layout_options = LayoutOptions(
-        split=layout == "split",
+        split=spread.wants_split(inputs, layout),
         master_port=choose_master_port(inputs.flags),
         environ=os.environ,
         self_contained=inputs.self_contained,
         stage_overrides=policy.stage_overrides(inputs.plan),
         queue_length=policy.queue_length(inputs.plan),
     )
-    deployment = describe(inputs.plan, inputs.flags, layout_options)
-    if dry_run:
-        click.echo(_as_json(deployment) if output_format == "json" else _as_text(deployment))
-        return
-    require_installed_release(inputs, sources["pipelines"])
-    raise click.exceptions.Exit(launch(inputs, deployment, policy, LaunchOptions(**options)))
+    if dry_run and output_format == "json":
+        click.echo(_as_json(spread.describe(inputs, layout_options)))
+    elif dry_run:
+        text = _as_text(spread.describe(inputs, layout_options))
+        click.echo("\n".join([text, *spread.commands(inputs, sys.argv[1:])]))
+    else:
+        require_installed_release(inputs, sources["pipelines"])
+        with spread.open(inputs, layout_options, options["grace"]) as (deployment, remote_hosts):
+            code = launch(inputs, deployment, policy, LaunchOptions(**options), remote_hosts)
+        sys.exit(code)
 
 
 def _masked(deployment: Deployment) -> list[dict[str, Any]]:
