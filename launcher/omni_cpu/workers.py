@@ -32,7 +32,7 @@ class _CpuWorker(OmniGPUWorkerBase):
         )
         set_random_seed(self.model_config.seed)
         init_workspace_manager(self.device, 1)
-        _replace_triton_kernels()
+        _replace_gpu_calls()
         self.use_v2_model_runner = self.model_config.use_v2_model_runner
         runner = resolve_obj_by_qualname(self.v2_runner) if self.use_v2_model_runner else self.model_runner_cls
         version = "V2" if self.use_v2_model_runner else "V1"
@@ -71,7 +71,8 @@ class CpuGenerationWorker(_CpuWorker, GPUGenerationWorker):
     v2_runner = "vllm_omni.worker_v2.omni_generation_model_runner.OmniGenerationModelRunner"
 
 
-def _replace_triton_kernels() -> None:
+def _replace_gpu_calls() -> None:
+    torch.cuda.set_device = lambda device: None  # called by the thread that builds a stage's output
     BlockTable.compute_slot_mapping = _compute_slot_mapping
     # vLLM's PyTorch path gives the same result as its kernel, and is much faster than the interpreter.
     topk_topp_sampler.HAS_TRITON = False
