@@ -48,7 +48,7 @@ class Server:
         is_direct = uds is not None or _is_this_host(urlsplit(self.url).hostname or "")
         return httpx.AsyncClient(
             base_url="http://localhost" if uds else self.url.rstrip("/").removesuffix("/v1"),
-            headers={"Authorization": f"Bearer {self.api_key}".encode()} if self.api_key else {},
+            headers={"Authorization": f"Bearer {self.api_key}"} if self.api_key else {},
             timeout=None,
             limits=limits,
             verify=verify,

@@ -36,7 +36,7 @@ def audio_seconds(data: bytes) -> float:
         raise BadAnswer(f"the audio is cut short after {frames} frames")
     if not frames or not rate:
         raise BadAnswer("the audio holds no samples")
-    return frames / rate
+    return float(frames / rate)
 
 
 def describe_audio(*files: bytes) -> str:
@@ -64,7 +64,7 @@ def describe_video(data: bytes) -> str:
     if not any(_find(file, b"mdat")):
         raise BadAnswer("the video holds no media data")
     for media in _find(file, b"moov", b"trak", b"mdia"):
-        if any(handler[8:12] == b"vide" for handler in _find(media, b"hdlr")):
+        if any(bytes(handler[8:12]) == b"vide" for handler in _find(media, b"hdlr")):
             frames = sum(int.from_bytes(sizes[8:12]) for sizes in _find(media, b"minf", b"stbl", b"stsz"))
             frames = frames or sum(int.from_bytes(run[4:8]) for run in _find(file, b"moof", b"traf", b"trun"))
             if frames:

@@ -24,7 +24,7 @@ class Amount(click.FloatRange):
         return number
 
 
-_OPTIONS: dict[str, tuple[click.ParamType, str]] = {
+_OPTIONS: dict[str, tuple[Any, str]] = {
     "validation": (
         click.Choice(["metadata", "full"]),
         "`full` checksums the host weight store before any stage starts.",

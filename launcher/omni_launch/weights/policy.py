@@ -69,21 +69,19 @@ class WeightsPolicy(StartPolicy):
         queued = sum(stage.num_replicas for stage in plan.stages if _store_root(stage))
         return max(queued, 1) if self.admission == "serialized" else 1
 
-    def prepare(self, plan: "Plan", say: Say, processes: Sequence[ProcessSpec] | None = None) -> None:
-        """Check the stores of the stages that `processes` load on this host; of all stages, without it."""
-        stages = plan.stages
+    def prepare(self, plan: "Plan", say: Say, processes: Sequence[ProcessSpec]) -> None:
+        """Check the stores of the stages that `processes` load on this host."""
         if self.registration == "off":
-            _announce_registration(stages, say)
-        if processes is not None:
-            self._refuse_remote_stores(plan, processes)
-            here = {stage_id for spec in processes if spec.host == LOCAL_HOST for stage_id in spec.stages}
-            stages = [stage for stage in stages if stage.stage_id in here]
+            _announce_registration(plan.stages, say)
+        self._refuse_remote_stores(plan, processes)
+        here = {stage_id for spec in processes if spec.host == LOCAL_HOST for stage_id in spec.stages}
+        stages = [stage for stage in plan.stages if stage.stage_id in here]
         self._roots = {stage.stage_id: root for stage in stages if (root := _store_root(stage))}
         if not self._roots:
             for flag in self._host_flags:
                 say(f"warning: {flag} has no effect, because no stage here has a host weight store")
         if self.admission == "serialized":
-            self._refuse_shared_starts(stages, processes or ())
+            self._refuse_shared_starts(stages, processes)
         for root in dict.fromkeys(self._roots.values()):
             try:
                 self._check_store(root, [stage for stage in stages if self._roots.get(stage.stage_id) == root], say)

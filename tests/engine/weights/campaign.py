@@ -23,14 +23,12 @@ from pathlib import Path
 import psutil
 import torch
 
-from omni_launch.spec import ProcessSpec
 from omni_launch.weights import clean as cleaning
 from omni_launch.weights import layout
-from omni_launch.weights.policy import WeightsPolicy
 from omni_launch.weights.store import Store, engine
 from omni_launch.weights.verify import verify
 from tests.engine.weights.artifacts import FULL, Weights, filesystem, open_store, runtime
-from tests.omni_launch.weights.plans import plan_of, stage
+from tests.omni_launch.weights.plans import prepare, role, stage
 
 READERS = RECOVERIES = 4
 PATIENCE_S = 120
@@ -144,15 +142,14 @@ class Case:
     @contextmanager
     def admitted(self):
         """Pass the gate as a launcher does for its stage."""
-        policy, role = WeightsPolicy(admission=self.admission), ProcessSpec("stage", (), stages=(0,))
-        policy.prepare(plan_of(stage(self.root)), print, [role])
-        if policy.try_enter(role) is not None:
+        policy, _ = prepare(stage(self.root), admission=self.admission)
+        if policy.try_enter(role(0)) is not None:
             self.note("queued")
-            wait_until(lambda: policy.try_enter(role) is None, "admission")
+            wait_until(lambda: policy.try_enter(role(0)) is None, "admission")
         self.note("entered")
         yield
         self.note("left")
-        policy.leave(role)
+        policy.leave(role(0))
 
     def reader(self):
         with self.served.get(open_store(self.root)).lease as lease:

@@ -9,11 +9,10 @@ from click.testing import CliRunner
 from omni_launch.cli import main
 from omni_launch.weights import layout, preflight
 from omni_launch.weights.layout import WeightsError
-from omni_launch.weights.policy import WeightsPolicy
 from omni_launch.weights.retention import measure
 from omni_launch.weights.store import engine
 from tests.engine.weights.artifacts import FULL, METADATA, Weights, filesystem, open_store, overwrite, runtime
-from tests.omni_launch.weights.plans import plan_of, stage
+from tests.omni_launch.weights.plans import prepare, stage
 
 COMMANDS = ["status", "verify", "clean", "retention"]
 
@@ -98,7 +97,7 @@ def test_a_store_with_limits_is_listed_with_a_warning_and_not_served(tmp_path):
     with pytest.raises(runtime.HostWeightError):
         open_store(limited.root)
     with pytest.raises(WeightsError, match="max_store_bytes"):
-        WeightsPolicy().prepare(plan_of(stage(limited.root)), print)
+        prepare(stage(limited.root))
 
 
 def test_preflight_agrees_with_the_engine(store):
@@ -242,10 +241,9 @@ def test_full_validation_keeps_a_corrupt_artifact_from_being_served(store):
     model = Weights("model").build(store)
     model.flip_a_bit(store)
     assert state_of(store, model) == "hit"
-    said = []
     with pytest.raises(WeightsError, match="`required` mode"):
-        WeightsPolicy(validation="full").prepare(plan_of(stage(store.root, "required")), said.append)
-    assert any(f"{model.key} is corrupt" in line for line in said)
+        prepare(stage(store.root, "required"), validation="full")
+    assert state_of(store, model) == "invalid"
     with model.get(store).lease as lease:
         assert model.matches(lease)
 
@@ -253,4 +251,4 @@ def test_full_validation_keeps_a_corrupt_artifact_from_being_served(store):
 def test_full_validation_starts_nothing_if_an_artifact_cannot_be_checked(store):
     lock = layout.artifact_lock(store.root, Weights("model").build(store).key)
     with hold(lock), pytest.raises(WeightsError, match=f"cannot checksum .* {lock}"):
-        WeightsPolicy(validation="full", lock_timeout=0.05).prepare(plan_of(stage(store.root)), print)
+        prepare(stage(store.root), validation="full", lock_timeout=0.05)

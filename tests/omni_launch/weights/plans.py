@@ -1,6 +1,8 @@
 """Plans that hold only what the start-up policy reads."""
 
 from omni_config.plan import Plan, StagePlan
+from omni_launch.spec import ProcessSpec
+from omni_launch.weights.policy import WeightsPolicy
 
 OFFLOAD = {"enable_distributed_layerwise_offload": True, "dlo_use_allgather": False}
 
@@ -14,3 +16,14 @@ def plan_of(*stages):
     return Plan.model_construct(
         stages=[StagePlan.model_construct(stage_id=number, **fields) for number, fields in enumerate(stages)]
     )
+
+
+def role(stage_id, name=None, **fields):
+    return ProcessSpec(name or f"stage{stage_id}", (), stages=(stage_id,), **fields)
+
+
+def prepare(*stages, processes=None, **options):
+    """The prepared policy and what it said. Unless `processes` says otherwise, each stage has a role of its own."""
+    policy, said = WeightsPolicy(**options), []
+    policy.prepare(plan_of(*stages), said.append, processes or [role(number) for number in range(len(stages))])
+    return policy, "\n".join(said)

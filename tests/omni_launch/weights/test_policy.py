@@ -12,14 +12,10 @@ from omni_launch.weights import layout, preflight
 from omni_launch.weights.layout import WeightsError
 from omni_launch.weights.options import serve_options, start_policy
 from omni_launch.weights.policy import WeightsPolicy
-from tests.omni_launch.weights.plans import plan_of, stage
+from tests.omni_launch.weights.plans import plan_of, prepare, role, stage
 
 KEY = "a" * 64
 FRONTEND = ProcessSpec("frontend", (), is_head=True)
-
-
-def role(stage_id, name=None, **fields):
-    return ProcessSpec(name or f"stage{stage_id}", (), stages=(stage_id,), **fields)
 
 
 @pytest.fixture
@@ -32,12 +28,6 @@ def add_artifact(root, size=10):
     (root / "artifacts").mkdir(mode=0o700)
     (root / "artifacts" / KEY).mkdir()
     (root / "artifacts" / KEY / "weights.safetensors").write_bytes(bytes(size))
-
-
-def prepare(*stages, processes=None, **options):
-    policy, said = WeightsPolicy(**options), []
-    policy.prepare(plan_of(*stages), said.append, processes)
-    return policy, "\n".join(said)
 
 
 def serialized(*stages, **options):
