@@ -31,8 +31,8 @@ class StagePlan(_Model):
     memory_share: float | None
     """The share of each of its devices that one replica asks for; null for a diffusion stage that names none."""
     env: dict[str, str]
-    input_connectors: dict[str, str]
-    output_connectors: dict[str, str]
+    input_connectors: dict[str, Any]
+    output_connectors: dict[str, Any]
     default_sampling_params: dict[str, Any]
     engine_args: dict[str, Any]
 
@@ -65,5 +65,21 @@ class Plan(_Model):
     """The `vllm serve` flags that no deploy file can express."""
     pipeline_entry: dict[str, Any] | None = None
     """The registry entry, when the engine lacks it and the launcher has to register it."""
+    placement: dict[int, str] = {}
+    """The host of each stage, whose device ids are then local to it; empty when all run on one."""
+    frontend_host: str | None = None
+    """The host of the API server; null when all run on one."""
     withheld: list[str] = []
     """The credentials left out: flags such as `--api-key`, and dotted paths into `deploy`."""
+
+    def to_json(self) -> str:
+        """The plan as it is stored: without credentials, and the same bytes for the same input."""
+        from omni_config.stored_plan import plan_json
+
+        return plan_json(self)
+
+    def deploy_yaml(self) -> str:
+        """`deploy` as a file that the engine reads back unchanged. It keeps the credentials."""
+        from omni_config.yaml_output import deploy_yaml
+
+        return deploy_yaml(self.deploy)

@@ -1,0 +1,41 @@
+"""The `omni-config` command."""
+
+import importlib
+import io
+import sys
+from typing import Any
+
+import click
+
+from omni_config.findings import ConfigError
+
+_COMMANDS = ("check", "render", "explain", "diff", "merge", "migrate", "init", "pipelines", "rules", "schema", "sync")
+
+
+class _Commands(click.Group):
+    """Imports only the command that is run, which is most of what keeps a check fast."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"omni_config.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(ctx)
+        except ConfigError as error:
+            click.echo(str(error), err=True)
+            ctx.exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="omni-config")
+def main() -> None:
+    """Show what a vLLM-Omni deployment will really run, without a GPU and without the engine."""

@@ -1,0 +1,78 @@
+"""The options that name a deployment's inputs, shared by the commands."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from omni_config.gpus import parse_gpus
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+PLATFORMS = ("cuda", "rocm", "npu", "xpu", "musa", "cpu")
+
+
+class TakesServeFlags(click.Command):
+    """Hands whatever follows `--` to the callback as `serve_flags`, untouched."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        at = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:at])
+        ctx.params["serve_flags"] = tuple(args[at + 1 :])
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- SERVE_FLAGS]"]
+
+
+def _check_gpus(ctx: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
+    try:
+        if text is not None:
+            parse_gpus(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+    return text
+
+
+target_option = click.option(
+    "--target", metavar="RELEASE", help="The vLLM-Omni release.  [default: the installed one, else the newest stable]"
+)
+pipelines_option = click.option(
+    "--pipelines",
+    metavar="DIR",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False),
+    help="A folder with pipeline entries of your own, or releases from `sync`.",
+)
+
+
+def input_options(*more_platforms: str, default_platform: str | None = "cuda") -> Callable[[Function], Function]:
+    """Gives `model`, `pipeline`, `platform`, `target`, `gpus` and `pipelines`, named as in `Inputs`."""
+    options = [
+        click.option("--model", metavar="ID_OR_DIR", help="The model, from which the pipeline is detected."),
+        click.option("--pipeline", metavar="KEY", help="The pipeline, if the file names none."),
+        click.option(
+            "--platform",
+            type=click.Choice([*PLATFORMS, *more_platforms], case_sensitive=False),
+            default=default_platform,
+            help="The platform to resolve for.  [default: cuda]",
+        ),
+        target_option,
+        click.option("--gpus", metavar="COUNTxGIB", callback=_check_gpus, help="The machine's GPUs, such as 2x80."),
+        pipelines_option,
+    ]
+
+    def decorate(function: Function) -> Function:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def wants_color(*, err: bool = False) -> bool:
+    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return False
+    return bool(os.environ.get("FORCE_COLOR")) or (sys.stderr if err else sys.stdout).isatty()

@@ -1,0 +1,47 @@
+"""`omni-config render`."""
+
+from typing import Any
+
+import click
+
+from omni_config.cli.options import TakesServeFlags, input_options
+from omni_config.cli.place_option import place_option
+from omni_config.cli.resolving import echo_findings, resolve_or_exit
+from omni_config.inputs import Inputs
+from omni_config.plan import Plan
+from omni_config.render.deploy_file import deploy_file
+from omni_config.rules import run_rules
+from omni_config.stored_plan import stored_form
+from omni_config.yaml_output import to_yaml
+
+_FORMATS = {"json": Plan.to_json, "yaml": lambda plan: to_yaml(stored_form(plan)), "deploy": deploy_file}
+
+
+@click.command("render", cls=TakesServeFlags)
+@click.argument("file", required=False, type=click.Path())
+@input_options()
+@place_option
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", *_FORMATS]),
+    default="text",
+    help="The plan for people (text) or programs (json, yaml), or one self-contained deploy file.",
+)
+def command(output_format: str, **inputs: Any) -> None:
+    """Show what a deployment will really run.
+
+    Findings go to standard error. Exits with 1 if one is an error, even when there is a plan to show.
+    """
+    run = resolve_or_exit(Inputs(**inputs))
+    if run.plan is not None and output_format == "text":
+        from omni_config.render.console import console
+        from omni_config.render.plan_text import plan_text
+
+        console().print(plan_text(run))
+    elif run.plan is not None:
+        click.echo(_FORMATS[output_format](run.plan), nl=False)
+    findings = run_rules(run)
+    echo_findings(findings)
+    if run.plan is None or any(finding.severity == "error" for finding in findings):
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,22 @@
+"""Everything that decides what a deployment resolves to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from omni_config.sources.files import Reader, read_disk
+
+
+@dataclass(frozen=True)
+class Inputs:
+    file: str | Path | None = None
+    model: str | None = None
+    pipeline: str | None = None
+    platform: str = "cuda"
+    target: str | None = None
+    gpus: str | None = None
+    pipelines: Sequence[str | Path] = ()
+    serve_flags: Sequence[str] = ()
+    place: Sequence[str] = ()
+    read: Reader = read_disk
+    """Where deploy, strategy and flag files come from: the disk, a git revision, an edit not yet written."""

@@ -1,0 +1,74 @@
+"""Chooses the release to resolve for."""
+
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from omni_config.findings import Finding, refusal
+from omni_config.releases.release import Release, data_folder
+from omni_config.sources.nodes import Location
+from omni_config.wording import listing
+
+
+def known_releases(folders: Sequence[str | Path] = ()) -> dict[str, Release]:
+    """The shipped releases, and those that the user has synced into `folders`."""
+    own = {path.parent.name: Release(path.parent) for folder in folders for path in _release_files(Path(folder))}
+    return _shipped() | own
+
+
+def select_release(target: str | None = None, folders: Sequence[str | Path] = ()) -> tuple[Release, Finding | None]:
+    """The release for `target`, else for the installed engine, else the newest stable; and a note if it stands in."""
+    releases = known_releases(folders)
+    installed = installed_version()
+    wanted = target or installed
+    if wanted in releases:
+        return releases[wanted], None
+    by_version = {version: release for name, release in releases.items() if (version := _parse(name))}
+    if wanted is None:
+        return by_version[max(by_version, key=lambda version: (not version.is_prerelease, version))], None
+    version = _parse(wanted)
+    public = version and _parse(version.public)
+    if public in by_version:
+        return by_version[public], None
+    if version is None or wanted != installed:
+        message = f"there is no data for the release `{wanted}`; there is for {listing(sorted(releases))}"
+        raise refusal(Location(flag="--target"), "unknown-release", message, _SYNC_ADVICE)
+    nearest = by_version[min(by_version, key=lambda other: (_distance(version, other), other))]
+    message = f"vllm-omni {wanted} is installed, but there is no data for it; using {nearest.version}, the nearest"
+    return nearest, Finding.at(None, "nearest-release", message, severity="note", help=_SYNC_ADVICE)
+
+
+@cache
+def installed_version() -> str | None:
+    # importlib.metadata would add a tenth to the time of a whole check.
+    for folder in sys.path:
+        for path in Path(folder or ".").glob("vllm_omni-*.dist-info"):
+            return path.name.removeprefix("vllm_omni-").removesuffix(".dist-info")
+    return None
+
+
+_SYNC_ADVICE = "run `omni-config sync -o DIR` where that release is installed, then pass `--pipelines DIR`"
+
+
+@cache
+def _shipped() -> dict[str, Release]:
+    return {path.parent.name: Release(path.parent) for path in _release_files(data_folder("pipelines"))}
+
+
+def _release_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*/release.json"))
+
+
+def _parse(text: str) -> Any:
+    from packaging.version import InvalidVersion, Version
+
+    try:
+        return Version(text)
+    except InvalidVersion:
+        return None
+
+
+def _distance(one: Any, other: Any) -> tuple[int, int, int]:
+    return abs(one.major - other.major), abs(one.minor - other.minor), abs(one.micro - other.micro)

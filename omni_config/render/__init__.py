@@ -1,0 +1,1 @@
+"""Shows a resolved deployment to people."""

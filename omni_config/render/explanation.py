@@ -1,0 +1,113 @@
+"""Why a setting has its value: the winner, and each loser with the reason."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+
+from omni_config.render.console import table, text
+from omni_config.render.settings import InForce, origin, stage_settings
+from omni_config.resolve.ledger import Outcome
+from omni_config.resolve.resolution import Resolution, ResolvedStage
+from omni_config.sources.nodes import KeyPath, Node, is_stage_number
+from omni_config.wording import show
+
+_STYLES = {"in-force": "green", "overridden": "yellow", "ignored": "yellow", "refused": "red"}
+_WRAPPERS = ("engine_args", "engine_extras", "runtime", "parallel_config")
+Row = tuple[object, ...]
+
+
+def parse_key(key: str) -> tuple[str | None, tuple[str, ...]]:
+    """The stage that a key such as `stages.0.max_num_seqs` names, if any, and the setting's path."""
+    parts = key.lstrip("-").split(".")
+    parts = parts[2:] if parts[0] == "platforms" and len(parts) > 2 else parts
+    has_stage = len(parts) > 2 and parts[0] in ("stages", "stage_overrides") and is_stage_number(parts[1])
+    return (parts[1], _normal(tuple(parts[2:]))) if has_stage else (None, _normal(tuple(parts)))
+
+
+def known_keys(run: Resolution) -> set[str]:
+    release = run.release
+    known = {*release.keys, *release.flags, *release.names("top_level"), *release.names("stage_reserved")}
+    known.update(key for section in release.table("sections").values() for key in section)
+    return known | {step for setting in run.written() for step in _spelled(setting.path)}
+
+
+def explanation(run: Resolution, path: tuple[str, ...], stage_id: int | None) -> RenderableType:
+    written = [setting for setting in run.written() if _matches(path, setting.address[1], setting.path)]
+    blocks = []
+    for stage in run.stages:
+        if stage_id in (None, stage.stage_id) and (rows := list(_stage_rows(run, stage, path, written))):
+            blocks.append((stage.label, rows))
+    # What aims at no stage of the pipeline: top-level and server settings, and entries with a wrong id.
+    rest = [
+        _row(setting, fate)
+        for setting in written
+        if (fate := run.ledger.fate(setting)) and not any(_outcome_for(run, setting, it, path) for it in run.stages)
+    ]
+    blocks += [("deployment", rest)] if rest else []
+    if not blocks:
+        return text(f"`{'.'.join(path)}` is set nowhere, so the engine's default applies")
+    parts = [(text(title, "bold"), Padding(table([], rows), (0, 0, 0, 2), expand=False)) for title, rows in blocks]
+    return Group(*(part for pair in parts for part in pair))
+
+
+def _stage_rows(run: Resolution, stage: ResolvedStage, path: tuple[str, ...], written: list[Node]) -> Iterator[Row]:
+    winners = [setting for setting in stage_settings(run, stage) if _matches(path, setting.path)]
+    default = run.release.keys.get(path[-1], {}).get(stage.topology.kind)
+    if not winners and default is not None and not default.get("dropped"):
+        value = show(default["default"]) if "default" in default else "unset"
+        yield text("in force", "green"), f"{path[-1]}: {value}", "the engine's default", ""
+    for winner in winners:
+        yield text("in force", "green"), _assignment(winner.path, winner.value), winner.origin, _remark(winner, written)
+    shown = {winner.node.location for winner in winners if winner.node}
+    for setting in sorted(written, key=lambda setting: -setting.source.rank):
+        outcome = _outcome_for(run, setting, stage, path)
+        if outcome and not (outcome.status == "in-force" and setting.location in shown):
+            yield _row(setting, outcome)
+
+
+def _outcome_for(run: Resolution, setting: Node, stage: ResolvedStage, path: tuple[str, ...]) -> Outcome | None:
+    """What became of a setting as far as this stage goes; None if it does not concern the stage."""
+    aimed_at = setting.address[0]
+    if aimed_at is not None:
+        return run.ledger.fate(setting) if aimed_at == stage.stage_id else None
+    own = [outcome for outcome in run.ledger.outcomes(setting) if outcome.stage_id == stage.stage_id]
+    reaches_stages = any(outcome.stage_id is not None for outcome in run.ledger.outcomes(setting))
+    is_per_stage = setting.address[1][0] in (*run.release.names("pipeline_wide"), "async_chunk", "model_runner")
+    return own[-1] if own else run.ledger.fate(setting) if is_per_stage and not reaches_stages else None
+
+
+def _row(setting: Node, outcome: Outcome) -> Row:
+    reason = outcome.detail
+    if outcome.status == "overridden" and outcome.by and str(outcome.by.location) not in reason:
+        reason = f"by {outcome.by.location}: {reason}"
+    elif outcome.status == "in-force" and not setting.value and setting.value not in (0, False):
+        reason = "it erases a weaker value"
+    status = text(outcome.status.replace("-", " "), _STYLES[outcome.status])
+    return status, _assignment(setting.address[1], setting.plain()), origin(setting), reason
+
+
+def _remark(winner: InForce, written: list[Node]) -> str:
+    source = next((it for it in written if winner.node and it.location == winner.node.location), None)
+    is_changed = source is not None and source.source.kind == "deploy" and source.plain() != winner.value
+    return f"written as {show(source.plain(), source.name)}" if source and is_changed else ""
+
+
+def _assignment(path: KeyPath, value: object) -> str:
+    return f"{'.'.join(map(str, path))}: {show(value, path[-1])}"
+
+
+def _matches(wanted: tuple[str, ...], path: KeyPath, as_written: KeyPath = ()) -> bool:
+    """Whether the wanted keys stand together anywhere in the path, so that `temperature` is found too."""
+    steps = _normal(path)
+    is_inside = any(steps[start : start + len(wanted)] == wanted for start in range(len(steps)))
+    return is_inside or (len(wanted) == 1 and wanted[0] in _spelled(as_written))
+
+
+def _normal(path: KeyPath) -> tuple[str, ...]:
+    steps = _spelled(path)
+    return (*(step for step in steps[:-1] if step not in _WRAPPERS), *steps[-1:])
+
+
+def _spelled(path: KeyPath) -> tuple[str, ...]:
+    return tuple(str(step).replace("-", "_") for step in path)

@@ -1,0 +1,1 @@
+"""Merges the inputs as vLLM-Omni does, recording the fate of each setting."""

@@ -1,0 +1,129 @@
+"""Folds inheritance, platform and flags into one deploy file, and lists the flags that no file can express."""
+
+import json
+from typing import Any
+
+from omni_config.credentials import is_credential
+from omni_config.resolve.aligner import has_aligner
+from omni_config.resolve.overrides import DIFFUSION_FLAGS
+from omni_config.resolve.resolution import Resolution, ResolvedStage
+from omni_config.resolve.stage_entries import CONNECTOR_MAPS, RUNTIME_KEYS
+from omni_config.resolve.wiring import wiring_section, written_entries
+from omni_config.sources.nodes import Node
+
+_ALWAYS_FOLDED = ("deploy_config", "omni")
+_FOLDED = ("async_chunk", "stage_overrides", "strategy_config", *DIFFUSION_FLAGS)
+
+
+class Fold:
+    def __init__(self, run: Resolution) -> None:
+        self._run = run
+        # A file cannot reach a stage that flags add, and says little to the generic diffusion stage.
+        self._folds_flags = not (run.is_generic or has_aligner(run))
+        self._kept = {name for name in run.flags.nodes if self._stays_a_flag(name)}
+
+    def serve_args(self) -> list[str]:
+        run = self._run
+        args = run.flags.without(*(run.flags.nodes.keys() - self._kept))
+        if self._folds_flags and run.load_balancing:
+            args += ["--omni-lb-policy", run.load_balancing]
+        # A flag that stays would beat the file, so what beat that flag has to stay a flag too.
+        overrides = {
+            str(stage.stage_id): beaten
+            for stage in run.stages
+            if (beaten := {key: stage.values[key] for key, node in stage.nodes.items() if self._beat_a_flag(key, node)})
+        }
+        return [*args, "--stage-overrides", json.dumps(overrides)] if overrides else args
+
+    def deploy(self) -> dict[str, Any]:
+        run = self._run
+        assert run.pipeline is not None
+        if run.is_generic and not run.release.switches["generic_diffusion_reads_file"]:
+            return {}
+        deploy: dict[str, Any] = {} if run.is_generic else {"pipeline": run.pipeline.model_type}
+        if len(run.stages) > 1:
+            deploy["async_chunk"] = run.async_chunk
+        for key, node in run.top_level.items():
+            if key != "async_chunk" and self._is_written(node) and (value := self._in_force(node)) not in (None, {}):
+                deploy[key] = value
+        for name in ("connectors", "edges"):
+            if value := self._wiring(name):
+                deploy[name] = value
+        stages = self._stages()
+        return deploy | ({"stages": stages} if stages and (deploy or len(stages[0]) > 1) else {})
+
+    def _stays_a_flag(self, name: str) -> bool:
+        run = self._run
+        flag = run.release.flags[name]
+        if name in _ALWAYS_FOLDED or not self._folds_flags:
+            return name not in _ALWAYS_FOLDED
+        if flag.get("for_stages"):
+            return bool(flag.get("for_server") or is_credential(name))
+        if name == "omni_lb_policy" and run.load_balancing:
+            return False
+        return name not in _FOLDED and name != "no_guardrails"
+
+    def _beat_a_flag(self, key: str, node: Node) -> bool:
+        is_override = node.source.kind == "flag" and node.path[0] == "stage_overrides"
+        return self._folds_flags and key in self._kept and is_override
+
+    def _is_written(self, node: Node) -> bool:
+        """Whether some part of it must go into the file."""
+        return any(
+            setting.source.kind == "deploy"
+            or (self._folds_flags and setting.source.kind != "pipeline" and setting.path[0] not in self._kept)
+            for setting in node.settings()
+        )
+
+    def _in_force(self, node: Node) -> Any:
+        if node.is_mapping and node.value:
+            return {key: value for key, child in node.value.items() if (value := self._in_force(child)) is not None}
+        fates = [self._run.ledger.fate(setting) for setting in node.settings()]
+        return node.plain() if any(fate and fate.status == "in-force" for fate in fates) else None
+
+    def _wiring(self, name: str) -> Any:
+        node = wiring_section(self._run, name)
+        if node is None:
+            return None
+        if name == "edges":
+            return [self._in_force(link.wired_at) for link in self._run.links if link.definition is None]
+        # Wiring that the engine discards has to stay as it is to be discarded again.
+        if not self._run.links or not node.is_mapping:
+            return node.plain() if any(stage.fields.keys() & CONNECTOR_MAPS for stage in self._run.stages) else None
+        return {
+            key: {part: child.plain() for part, child in definition.value.items() if part in ("name", "extra")}
+            for key, definition in node.value.items()
+            if self._in_force(definition)
+        }
+
+    def _stages(self) -> list[dict[str, Any]]:
+        """In the order written, because the first end of an edge names its connector."""
+        run = self._run
+        remaining = [stage for stage in run.stages if stage.topology.model_stage != "forced_aligner"]
+        folded = []
+        for entry in written_entries(run):
+            maps = {name: entry.value[name].plain() for name in CONNECTOR_MAPS if name in entry.value}
+            stage = next((stage for stage in remaining if stage.listed_at is entry.value["stage_id"]), None)
+            if stage is not None:
+                remaining.remove(stage)
+                folded.append(self._stage(stage, maps))
+            elif maps:
+                folded.append({"stage_id": entry.value["stage_id"].plain(), **maps})
+        return folded + [self._stage(stage, {}) for stage in remaining]
+
+    def _stage(self, stage: ResolvedStage, maps: dict[str, Any]) -> dict[str, Any]:
+        folded: dict[str, Any] = {"stage_id": stage.stage_id}
+        nested = {}
+        for key in sorted(stage.nodes, key=lambda key: key not in RUNTIME_KEYS[:2]):
+            node = stage.nodes[key]
+            if node is self._run.top_level.get(key) or not self._is_written(node):
+                continue
+            value = node.plain() if key == "hsdp_shard_size" else stage.values[key]
+            if node.source.kind == "deploy" and "parallel_config" in node.path:
+                nested[key] = value
+            else:
+                folded[key] = value
+        folded |= {"parallel_config": nested} if nested else {}
+        folded |= {key: node.plain() for key, node in stage.fields.items() if key not in CONNECTOR_MAPS}
+        sampling = {key: node.plain() for key, node in stage.sampling.items() if self._is_written(node)}
+        return folded | maps | ({"default_sampling_params": sampling} if sampling else {})

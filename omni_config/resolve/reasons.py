@@ -1,0 +1,45 @@
+"""Why a setting is not in force."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    # Overridden: `Outcome.by` is the winner.
+    INHERITANCE = "inheritance"  # by the file that includes this one
+    SPELLING = "spelling"  # by a stronger spelling in the merged stage entry
+    PLATFORM = "platform"  # by the platform section
+    STAGE_VALUE = "stage-value"  # a top-level value or `--tokenizer`, by the stage's own
+    FLAG = "flag"  # by a flag, a stage override or the strategy
+    REPLACED_MAPPING = "replaced-mapping"  # a stronger mapping that lacks the key took this one's place whole
+    REPEATED_STAGE = "repeated-stage"  # by another entry with the same id
+    REPEATED_FLAG = "repeated-flag"
+    NESTED_PARALLEL = "nested-parallel"  # by `parallel_config`
+    QUANTIZATION_CONFIG = "quantization-config"
+    RUNTIME_SECTION = "runtime-section"  # top-level `connectors` or `edges`, by the same under `runtime`
+    OTHER_END = "other-end"  # the edge's other end named a connector first
+
+    # Ignored.
+    UNSET = "unset"  # null or empty, and it erases nothing
+    HOLDER = "holder"  # a top-level key that anchors or interpolations draw on
+    OTHER_PLATFORM = "other-platform"  # any section but the chosen platform's, misspelt ones too
+    UNKNOWN_TOP_LEVEL = "unknown-top-level"
+    UNKNOWN_STAGE = "unknown-stage"  # the pipeline has no stage of that id
+    UNLISTED_STAGE = "unlisted-stage"  # a platform entry for a stage that `stages` lacks
+    PLATFORM_KEY = "platform-key"  # a platform section does not read that key
+    BESIDE_ENGINE_ARGS = "beside-engine-args"  # flat keys in a platform entry that has `engine_args`
+    PLATFORM_WIRING = "platform-wiring"
+    RUNTIME_KEY = "runtime-key"
+    FIXED_BY_PIPELINE = "fixed-by-pipeline"
+    NOT_PASSED_ON = "not-passed-on"  # accepted, but never given to a stage of this kind
+    RECOMPUTED = "recomputed"
+    NO_CHUNKING = "no-chunking"  # `async_chunk` where it cannot be on
+    INACTIVE = "inactive"  # read only in a mode that is off
+    UNPARSED = "unparsed"  # text that should be JSON, and that the engine skips
+    UNUSED_CONNECTOR = "unused-connector"
+    CONNECTOR_KEY = "connector-key"  # beside `name` and `extra`
+    BROKEN_WIRING = "broken-wiring"  # `Outcome.by` made the engine discard every connector
+    REDUNDANT_EDGE = "redundant-edge"
+    DROPPED_OVERRIDE = "dropped-override"  # `--stage-overrides` cannot set that key
+    INERT_FLAG = "inert-flag"
+    GENERIC_DIFFUSION = "generic-diffusion"
+    STRATEGY_KEY = "strategy-key"

@@ -1,0 +1,176 @@
+"""The order in which the inputs are merged. docs/precedence.md is its manual."""
+
+import math
+from typing import Any
+
+from omni_config.findings import ConfigError
+from omni_config.inputs import Inputs
+from omni_config.releases.release import Registry
+from omni_config.releases.selection import select_release
+from omni_config.resolve import overrides, server_flags, strategy, top_level
+from omni_config.resolve.aligner import add_aligner, has_aligner
+from omni_config.resolve.chunking import resolve_async_chunk, resolve_model_runners
+from omni_config.resolve.detection import choose_pipeline
+from omni_config.resolve.devices import lay_out_replicas, resolve_world_size
+from omni_config.resolve.diffusion import check_diffusion_settings
+from omni_config.resolve.engine_settings import EngineSettings
+from omni_config.resolve.generic import GenericStage
+from omni_config.resolve.inheritance import load_bundled, load_chain
+from omni_config.resolve.ledger import Ledger
+from omni_config.resolve.planning import build_plan
+from omni_config.resolve.platforms import apply_platform
+from omni_config.resolve.reasons import Reason
+from omni_config.resolve.resolution import Resolution, ResolvedStage, StageEntry
+from omni_config.resolve.sampling import resolve_pooling, resolve_sampling
+from omni_config.resolve.stage_entries import read_stage_entries
+from omni_config.resolve.wiring import resolve_wiring, take_connector_maps
+from omni_config.resolve.without_pipeline import check_without_pipeline
+from omni_config.sources.flags import parse_flags
+from omni_config.sources.nodes import Node
+
+
+def resolve(inputs: Inputs) -> Resolution:
+    """Mistakes in files and flags end up in the ledger. Raises ConfigError only if the release is unknown."""
+    release, note = select_release(inputs.target, inputs.pipelines)
+    flags = parse_flags(inputs.serve_flags, release, inputs.read)
+    run = Resolution(inputs, release, flags, Ledger(), inputs.model or flags.model, other_documents=[*flags.documents])
+    if note is not None:
+        run.ledger.add(note)
+    server_flags.take_flags(run)
+    try:
+        _resolve_deployment(run)
+    except ConfigError as error:
+        for finding in error.findings:
+            run.ledger.add(finding)
+        return run
+    server_flags.settle_server_flags(run)
+    server_flags.check_server_flags(run)
+    if run.pipeline is not None and run.ledger.resolves:
+        run.plan = build_plan(run)
+        if inputs.place:
+            _place(run)
+    return run
+
+
+def _resolve_deployment(run: Resolution) -> None:
+    registry = Registry(run.release, run.inputs.platform, run.inputs.pipelines)
+    _load_deploy_file(run)
+    if "stage_args" in run.merged:
+        return _refuse_legacy_file(run)
+    choose_pipeline(run, registry)
+    default_file = run.pipeline and run.pipeline.default_deploy_config_name
+    if not run.documents and default_file in run.release.bundled:
+        load_bundled(run, str(default_file))
+        if "pipeline" in run.merged:
+            run.ledger.use(run.merged["pipeline"])
+
+    top_level.read_top_level(run)
+    entries = read_stage_entries(run)
+    roles = strategy.load_strategy(run)
+    if run.pipeline is None:
+        apply_platform(run, entries)
+        check_without_pipeline(run, entries, roles)
+    elif run.is_generic:
+        _resolve_generic(run, entries, roles)
+    else:
+        _resolve_registered(run, entries, roles)
+    top_level.settle_top_level(run)
+    return resolve_wiring(run)
+
+
+def _load_deploy_file(run: Resolution) -> None:
+    flag = run.flags.nodes.get("deploy_config")
+    if run.inputs.file is not None:
+        if flag is not None and flag.value != str(run.inputs.file):
+            run.ledger.ignore(flag, Reason.INERT_FLAG, f"the deploy file is {run.inputs.file}")
+        load_chain(run, run.inputs.file)
+    elif flag is not None:
+        load_chain(run, flag.value, flag)
+
+
+def _refuse_legacy_file(run: Resolution) -> None:
+    message = f"vLLM-Omni {run.release.version} refuses files that have `stage_args`"
+    advice = "`omni-config migrate` rewrites the file with `stages`"
+    run.ledger.refuse(run.merged["stage_args"], "legacy-stage-args", message, advice)
+    for setting in run.written():
+        run.ledger.discard(setting)
+
+
+def _resolve_registered(run: Resolution, entries: dict[Any, StageEntry], roles: Node | None) -> None:
+    if has_aligner(run):
+        add_aligner(run, entries)
+    top_level.apply_pipeline_wide_flags(run)
+    apply_platform(run, entries)
+    _start_stages(run, entries)
+
+    flags, own = overrides.stage_flags(run), overrides.read_stage_overrides(run)
+    overrides.apply_aliases(run, flags, own)
+    overrides.refuse_unowned_flags(run, flags)
+    planned = strategy.apply_strategy(run, roles, entries) if roles is not None else {}
+    for stage in run.stages:
+        combined = dict(planned.get(stage.stage_id, {}))
+        for key, node in own.get(stage.stage_id, {}).items():
+            run.ledger.put(combined, key, node, Reason.FLAG)
+        _resolve_stage(run, stage, entries, overrides.overrides_for(run, stage.topology, flags, combined))
+        if stage.stage_id in planned:
+            size = math.prod(stage.values.get(name, 1) for name in strategy.DEGREES)
+            replicas = stage.values.get("num_replicas", 1)
+            strategy.check_strategy_devices(run, stage.label, stage.nodes.get("devices"), size, replicas)
+        lay_out_replicas(run, stage)
+
+
+def _resolve_generic(run: Resolution, entries: dict[Any, StageEntry], roles: Node | None) -> None:
+    if roles is not None and roles.value:
+        run.ledger.ignore(roles, Reason.GENERIC_DIFFUSION, "the model has no registry entry, so no strategy applies")
+    if "async_chunk" in run.flags:
+        run.ledger.ignore(run.flags.nodes["async_chunk"], Reason.NO_CHUNKING, "the pipeline has one stage")
+    generic, entry = GenericStage(run), entries.setdefault(0, StageEntry())
+    generic.before_platform(entry)
+    apply_platform(run, entries)
+    typed = generic.overrides(entry, overrides.read_stage_overrides(run).get(0, {}))
+    _start_stages(run, entries)
+    (stage,) = run.stages
+    _resolve_stage(run, stage, entries, typed)
+    generic.finish(stage, stage.world_size)
+    lay_out_replicas(run, stage)
+
+
+def _start_stages(run: Resolution, entries: dict[Any, StageEntry]) -> None:
+    assert run.pipeline is not None
+    for topology in run.pipeline.stages:
+        run.stages.append(ResolvedStage(topology, entries.setdefault(topology.stage_id, StageEntry()).listed_at))
+    resolve_async_chunk(run, entries)
+    resolve_model_runners(run, entries)
+
+
+def _resolve_stage(
+    run: Resolution, stage: ResolvedStage, entries: dict[Any, StageEntry], reaching: overrides.Overrides
+) -> None:
+    entry = entries[stage.stage_id]
+    EngineSettings(run, stage).resolve(entry, reaching)
+    resolve_sampling(run, stage, entry.fields.get("default_sampling_params"))
+    resolve_pooling(run, stage, entry.fields.get("default_pooling_params"))
+    take_connector_maps(run, entry.fields, stage.fields)
+    resolve_world_size(run, stage)
+    if stage.topology.kind == "diffusion":
+        check_diffusion_settings(run, stage)
+    budget, sequences = stage.values.get("max_num_batched_tokens"), stage.values.get("max_num_seqs")
+    if budget is not None and sequences is not None and budget < sequences:
+        message = f"on {stage.label}, `max_num_batched_tokens` ({budget}) is below `max_num_seqs` ({sequences})"
+        # Point at the one that was set last.
+        other, last = sorted((stage.nodes[key] for key in ("max_num_seqs", "max_num_batched_tokens")), key=_rank)
+        advice = "a step needs at least one token for each sequence"
+        run.ledger.refuse(last, "token-budget", message, advice, related=[(other, "compared with this")])
+
+
+def _rank(node: Node) -> int:
+    return node.source.rank
+
+
+def _place(run: Resolution) -> None:
+    from omni_config.placement import place
+
+    assert run.plan is not None
+    run.plan, findings = place(run.plan, run.inputs.place)
+    for finding in findings:
+        run.ledger.add(finding, late=True)

@@ -1,0 +1,1 @@
+"""Reads the inputs, keeping the place of everything written in them."""

@@ -1,0 +1,72 @@
+"""Resolves `${...}` with OmegaConf, as the engine does."""
+
+import os
+import pickle
+import re
+import subprocess
+import sys
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from omni_config import limits
+from omni_config.findings import refusal
+from omni_config.sources.nodes import Node, assign_paths
+from omni_config.wording import printable, shorten
+
+_WORKER = Path(__file__).with_name("interpolation_worker.py")
+_WALL_SECONDS = 60
+
+
+def interpolate(root: Node) -> None:
+    """Replace each interpolation under `root` by its value."""
+    holders = _holders(root, ())
+    if not holders:
+        return
+    # References can multiply a small file without bound, and only a process can be held to a budget.
+    request = pickle.dumps((root.plain(), list(holders), limits.FILE_BYTES))
+    try:
+        answer = _ask_worker(request, frozenset(os.environ.items()))
+    except subprocess.SubprocessError:
+        message = "the interpolations exceed the limit on expansion: 2 MiB, and one second to resolve"
+        raise refusal(next(iter(holders.values())), "limit-exceeded", message) from None
+    values, failure = pickle.loads(answer)
+    if failure is not None:
+        node = holders.get(failure[0]) or next(iter(holders.values()))
+        message = f"the interpolation in `{node.name}` cannot be resolved: {shorten(printable(failure[1]), 160)}"
+        raise refusal(node, "unresolved-interpolation", message, _advice(node.value))
+    referenced = {name for node in holders.values() for name in re.findall(r"[\w-]+", node.value)}
+    _mark_referenced(root, referenced, False)
+    for node, value in zip(holders.values(), values, strict=True):
+        node.value = Node.of(value, node.location, node.source).value
+        node.text = None
+    assign_paths(root)
+
+
+@lru_cache(maxsize=64)
+def _ask_worker(request: bytes, environment: frozenset[tuple[str, str]]) -> bytes:
+    """Cached, because a merge or a fix resolves the same text many times."""
+    argv = [sys.executable, "-P", str(_WORKER)]
+    return subprocess.run(
+        argv, input=request, env=dict(environment), capture_output=True, timeout=_WALL_SECONDS, check=True
+    ).stdout
+
+
+def _holders(node: Node, route: tuple[Any, ...]) -> dict[tuple[Any, ...], Node]:
+    if isinstance(node.value, str):
+        return {route: node} if "${" in node.value else {}
+    steps = node.value.items() if node.is_mapping else enumerate(node.children())
+    return {found: holder for step, child in steps for found, holder in _holders(child, (*route, step)).items()}
+
+
+def _mark_referenced(node: Node, names: set[str], inside: bool) -> None:
+    for child in node.children():
+        named = inside or str(child.path[-1]) in names
+        child.shared = child.shared or named
+        _mark_referenced(child, names, named)
+
+
+def _advice(text: str) -> str:
+    if variable := re.search(r"\$\{([A-Z][A-Z0-9_]*)(:-[^}]*)?\}", text):
+        return f"an environment variable is written `${{oc.env:{variable[1]},default}}`"
+    return "a reference sees only its own file, not a base; write `\\${` for the literal characters"

@@ -1,0 +1,1 @@
+"""Extracts release data from an installed engine."""
