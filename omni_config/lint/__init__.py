@@ -1,0 +1,1 @@
+"""`omni-config check` over many files: finding them, their settings, and fixing them."""

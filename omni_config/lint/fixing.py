@@ -1,0 +1,119 @@
+"""Applies the fixes that findings offer. A safe fix is kept only if it is seen to change no plan."""
+
+import difflib
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from omni_config.edit import EditError, Editor, path_to
+from omni_config.findings import Fix
+from omni_config.inputs import Inputs
+from omni_config.lint.session import ALL_PLATFORMS, check_deployment, platforms_of
+from omni_config.report.safety import harmless, mask_lines
+from omni_config.resolve.resolver import resolve
+from omni_config.sources.files import reader_with
+
+# One fix can uncover another, as when a corrected name turns out to be overridden.
+_MOST_ROUNDS = 10
+
+
+@dataclass(frozen=True)
+class Fixed:
+    before: str
+    after: str
+    count: int
+
+
+def files_read(inputs: Inputs) -> set[str]:
+    documents = resolve(replace(inputs, platform=platforms_of(inputs)[0])).documents
+    return {os.path.realpath(document.file) for document in documents if document.text is not None}
+
+
+def fix_file(inputs: Inputs, ignored: Collection[str], dependants: Sequence[Inputs], *, unsafe: bool) -> Fixed | None:
+    """The fixed text of `inputs.file`. `dependants` have it as a base, and their plans must not change either."""
+    path = Path(inputs.file or "")
+    try:
+        before = text = inputs.read(path).decode()
+    except (OSError, UnicodeDecodeError):
+        return None
+    count = 0
+    for _ in range(_MOST_ROUNDS):
+        findings = check_deployment(_seeing(inputs, path, text), ignored)
+        fixes = [it.fix for it in findings if it.fix and (it.fix.safe or unsafe)]
+        edited, applied = _apply(text, [fix for fix in fixes if not fix.safe])
+        if not applied and fixes:
+            edited, applied = _apply_safe(text, [fix for fix in fixes if fix.safe], path, [inputs, *dependants])
+        if not applied or edited == text:
+            break
+        text, count = edited, count + applied
+    return Fixed(before, text, count) if count else None
+
+
+def unified_diff(fixed: Fixed, name: str) -> Iterator[str]:
+    """With credentials masked, like all output."""
+    before, after = (mask_lines(text.replace("\r\n", "\n").splitlines()) for text in (fixed.before, fixed.after))
+    return map(harmless, difflib.unified_diff(before, after, name, name, lineterm=""))
+
+
+def _seeing(inputs: Inputs, path: Path, text: str) -> Inputs:
+    return replace(inputs, read=reader_with({path: text}, inputs.read))
+
+
+def _apply(text: str, fixes: Sequence[Fix]) -> tuple[str, int]:
+    if not fixes:
+        return text, 0
+    editor, applied = Editor(text), 0
+    routes = [[path_to(editor.root, node) for node in fix.nodes] for fix in fixes]
+    for fix, paths in zip(fixes, routes, strict=True):
+        unedited = editor.text
+        try:
+            for path in paths:
+                if fix.action == "remove":
+                    editor.remove(path)
+                elif fix.action == "rename":
+                    editor.rename(path, fix.to)
+                else:
+                    editor.set(path, fix.to)
+            applied += 1
+        except EditError:
+            editor = Editor(unedited)
+    return editor.text, applied
+
+
+def _apply_safe(text: str, fixes: list[Fix], path: Path, deployments: Sequence[Inputs]) -> tuple[str, int]:
+    # The file may also be served on another platform, or without today's flags.
+    uses = [
+        replace(inputs, platform=platform, serve_flags=flags)
+        for inputs in deployments
+        for platform in {*platforms_of(inputs), *platforms_of(replace(inputs, platform=ALL_PLATFORMS))}
+        for flags in {tuple(inputs.serve_flags), ()}
+    ]
+    expected = [_outcome(_seeing(inputs, path, text)) for inputs in uses]
+
+    def changes_nothing(chosen: list[Fix]) -> bool:
+        edited = _apply(text, chosen)[0]
+        return all(_outcome(_seeing(it, path, edited)) == outcome for it, outcome in zip(uses, expected, strict=True))
+
+    def harmless_among(candidates: list[Fix], kept: list[Fix]) -> list[Fix]:
+        if changes_nothing([*kept, *candidates]):
+            return [*kept, *candidates]
+        if len(candidates) <= 1:
+            return kept
+        half = len(candidates) // 2
+        return harmless_among(candidates[half:], harmless_among(candidates[:half], kept))
+
+    return _apply(text, harmless_among(fixes, []))
+
+
+def _outcome(inputs: Inputs) -> object:
+    """The plan; while there is none, the errors and as much as is resolved."""
+    resolution = resolve(inputs)
+    if resolution.plan is not None:
+        return resolution.plan.to_json(), resolution.plan.deploy
+    errors = [(it.rule, it.key) for it in resolution.ledger.findings if it.severity == "error"]
+    stages = [
+        (stage.values, stage.async_chunk, {key: node.plain() for key, node in stage.sampling.items()})
+        for stage in resolution.stages
+    ]
+    return errors, stages

@@ -1,0 +1,70 @@
+"""The rules: each reads a resolution and yields findings. catalogue/ describes them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from omni_config.credentials import mask_value
+from omni_config.findings import Finding
+from omni_config.resolve.resolution import Resolution
+from omni_config.rules import (
+    budgets,
+    connectors,
+    devices,
+    diffusion,
+    environment,
+    ignored,
+    memory,
+    overridden,
+    sampling,
+    stages,
+    values,
+)
+from omni_config.rules.repairs import offer_repair
+from omni_config.rules.suppression import apply_ignores
+
+Check = Callable[[Resolution], Iterable[Finding]]
+
+_ALWAYS: tuple[Check, ...] = (ignored.check, overridden.check, sampling.check, values.check, environment.check)
+# These weigh several settings, so one that the resolver refused would set them off too.
+_ONCE_RESOLVED: tuple[Check, ...] = (stages.check, budgets.check, connectors.check, devices.check, diffusion.check)
+# Errors after which it is unclear who sits on which device.
+_UNSETTLES_DEVICES = ("device", "replica")
+
+
+def run_rules(resolution: Resolution) -> list[Finding]:
+    """The resolver's findings and the rules', in the order of the files, less those that a comment hides."""
+    findings = [offer_repair(finding, resolution) for finding in resolution.ledger.findings]
+    for check in (*_ALWAYS, *(_ONCE_RESOLVED if resolution.ledger.resolves else ())):
+        findings += check(resolution)
+    if not any(it.severity == "error" and word in it.rule for it in findings for word in _UNSETTLES_DEVICES):
+        findings += memory.check(resolution)
+    findings = apply_ignores([_masked(finding) for finding in _one_each(findings)], resolution)
+    return in_order(findings, resolution.documents[0].file if resolution.documents else None)
+
+
+def in_order(findings: Iterable[Finding], checked_file: str | None) -> list[Finding]:
+    """Those of the checked file by line, then those of its bases, then those of the flags."""
+
+    def position(it: Finding) -> tuple[bool, bool, str, int, int]:
+        return it.file is None, it.file != checked_file, it.file or "", it.line or 0, it.column or 0
+
+    return sorted(findings, key=position)
+
+
+def _one_each(findings: list[Finding]) -> list[Finding]:
+    """One finding for a setting that is wrong on several stages, and none on top of an error about it."""
+    refused = {it.node for it in findings if it.severity == "error" and it.node is not None}
+    kept: dict[object, Finding] = {}
+    for finding in findings:
+        node = finding.node
+        if finding.severity != "error" and node is not None and (node in refused or node.source.bundled):
+            continue
+        kept.setdefault(finding if node is None else (node, finding.rule), finding)
+    return list(kept.values())
+
+
+def _masked(finding: Finding) -> Finding:
+    """Rules mask the values that they quote; this catches a password in a URL wherever it stands."""
+    if "://" not in f"{finding.message}{finding.help}":
+        return finding
+    return replace(finding, message=mask_value("", finding.message), help=mask_value("", finding.help))

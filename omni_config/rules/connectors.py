@@ -1,0 +1,159 @@
+"""Wiring that the engine accepts and that then fails at launch, or stalls at the first request."""
+
+from collections.abc import Iterator
+
+from omni_config.findings import Finding, Fix
+from omni_config.resolve.resolution import Link, Resolution, ResolvedStage
+from omni_config.rules.building import clash, facts, names_of, number, places_of, quoted, stages_of, with_fix
+from omni_config.sources.nodes import Node, is_stage_number
+from omni_config.wording import closest, did_you_mean, listing, shorten, show
+
+_NIXL = "NixlConnector"
+_HIGHEST_PORT = 65535
+
+
+def check(resolution: Resolution) -> Iterator[Finding]:
+    for definition in dict.fromkeys(link.definition for link in resolution.links if link.definition):
+        yield from _class_name(resolution, definition)
+        yield from _extras(resolution, definition)
+    if not resolution.stages:
+        return
+    strays = [finding for link in resolution.links if (finding := _stray(resolution, link))]
+    yield from strays
+    if not any(finding.severity == "error" for finding in strays):
+        for stage in stages_of(resolution, "llm"):
+            yield from _directions(resolution, stage)
+    for link in resolution.links:
+        yield from _port(resolution, link)
+
+
+def _part(link: Link, name: str) -> Node | None:
+    part: Node | None = link.definition.value.get(name) if link.definition else None
+    return part
+
+
+def _extra(link: Link) -> dict[str, Node]:
+    extra = _part(link, "extra")
+    return extra.value if extra and extra.is_mapping else {}
+
+
+def _class_name(resolution: Resolution, definition: Node) -> Iterator[Finding]:
+    node, classes = definition.value["name"], resolution.release.names("connector_classes")
+    if isinstance(node.value, str) and node.value in classes:
+        return
+    meant = closest(node.value, classes) or closest(f"{node.value}Connector", classes)
+    message = f"{quoted(node)} is not a connector class, so the stages that use `{definition.name}` cannot start"
+    advice = did_you_mean(meant) or f"the classes are {listing(sorted(classes))}"
+    finding = Finding.at(node, "unknown-connector-class", message, help=advice)
+    yield with_fix(finding, Fix("replace", (node,), meant), resolution) if meant else finding
+
+
+def _extras(resolution: Resolution, definition: Node) -> Iterator[Finding]:
+    extra = definition.value.get("extra")
+    # The models of a pipeline that the release lacks may read anything.
+    if extra is None or not extra.is_mapping or (resolution.plan and resolution.plan.pipeline_entry):
+        return
+    known = facts(resolution)["connector_extras"]
+    unread = [node for key, node in extra.value.items() if not node.source.bundled and key not in known]
+    if not unread:
+        return
+    them = "it" if len(unread) == 1 else "them"
+    guesses = {node: closest(node.name, known) for node in unread[:1]} if len(unread) == 1 else {}
+    meant = guesses.get(unread[0])
+    message = f"nothing in this release reads {names_of(unread)} in the `extra` of `{shorten(definition.name)}`"
+    advice = did_you_mean(meant) or f"remove {them}, unless code of your own reads {them}"
+    related = places_of(unread, "not read")
+    finding = Finding.at(unread[0], "unread-extra", message, severity="note", help=advice, related=related)
+    fix = Fix("rename", (unread[0],), meant) if meant else Fix("remove", tuple(unread))
+    yield with_fix(finding, fix, resolution)
+
+
+def _stray(resolution: Resolution, link: Link) -> Finding | None:
+    """A link between stages of which the one does not feed the other."""
+    node = link.wired_at
+    edges = [(str(source), str(it.stage_id)) for it in resolution.stages for source in it.topology.input_sources]
+    ends = (link.from_stage, link.to_stage)
+    if ends in edges:
+        return None
+    real = f"its edges are {listing(f'{source} -> {target}' for source, target in edges)}" if edges else "it has none"
+    if not all(map(is_stage_number, ends)):
+        prefix = "from" if node.path[-2:-1] == ("input_connectors",) else "to"
+        message = f"`{shorten(node.name)}` does not name a stage, so its connector is never used for that edge"
+        advice = f"write `{prefix}_stage_N`, where N is a stage id" if link.definition else "write stage ids"
+        # The engine converts both ends of a transfer engine's edge, and gives up if it cannot.
+        fails = link.transport in facts(resolution)["transfer_engines"] and is_stage_number(link.from_stage)
+        return Finding.at(node, "stray-connector", message, severity="error" if fails else "warning", help=advice)
+    if link.to_stage not in [str(stage.stage_id) for stage in resolution.stages] and node.source.rank < 0:
+        # A base that wires a stage which this file's pipeline leaves out.
+        return None
+    name = f"`{node.name}`" if link.definition else "this entry of `edges`"
+    message = f"{name} wires stage {ends[0]} to stage {ends[1]}, which is no edge of the pipeline"
+    return Finding.at(node, "stray-connector", message, severity="warning", help=f"wiring changes no topology; {real}")
+
+
+def _directions(resolution: Resolution, stage: ResolvedStage) -> Iterator[Finding]:
+    """An LLM stage has one connector for both directions: that of its first link."""
+    own = str(stage.stage_id)
+    incoming = next((link for link in resolution.links if link.to_stage == own), None)
+    outgoing = next((link for link in resolution.links if link.from_stage == own), None)
+    if outgoing is None or not stage.topology.input_sources:
+        return
+    leaving = f"`{shorten(outgoing.wired_at.name)}`" if outgoing.definition else "an entry of `edges`"
+    if incoming is None:
+        sources = [resolution.stages[source] for source in stage.topology.input_sources]
+        chunked = stage.async_chunk and any(it.topology.async_chunk_process_next_stage_input_func for it in sources)
+        if chunked and "role" not in _extra(outgoing):
+            key = f"from_stage_{sources[0].stage_id}"
+            message = (
+                f"{leaving} wires the output of {stage.label}, but no `{key}` in `input_connectors` wires its input, "
+                "so it only sends and requests wait for ever"
+            )
+            nodes = [outgoing.wired_at, stage.fields.get("output_connectors"), stage.listed_at]
+            yield clash(nodes, "unwired-input", message, f"add `{key}` to its `input_connectors`")
+        return
+    nodes = [outgoing.wired_at, incoming.wired_at]
+    if incoming.transport == _NIXL != outgoing.transport:
+        message = (
+            f"{stage.label} receives over {_NIXL} but sends over {shorten(str(outgoing.transport))} ({leaving}), "
+            "so it cannot start"
+        )
+        nodes += _other_ends(resolution, outgoing)
+        yield clash(nodes, "mixed-transports", message, f"use {_NIXL} on both of its edges, or on neither")
+    elif incoming.transport != _NIXL and (lost := _lost_on_the_way_out(incoming, outgoing)):
+        message = f"{stage.label} sends with the connector of its incoming edge, so it does not get {lost} ({leaving})"
+        nodes += _other_ends(resolution, outgoing)
+        advice = "give both of its edges the same connector"
+        yield clash(nodes, "mixed-transports", message, advice, severity="warning")
+
+
+def _other_ends(resolution: Resolution, link: Link) -> list[Node | None]:
+    target = next((stage for stage in resolution.stages if str(stage.stage_id) == link.to_stage), None)
+    wiring = target.fields.get("input_connectors") if target else None
+    return [wiring.value.get(f"from_stage_{link.from_stage}")] if wiring and wiring.is_mapping else []
+
+
+def _lost_on_the_way_out(incoming: Link, outgoing: Link) -> str:
+    if incoming.transport != outgoing.transport:
+        return shorten(str(outgoing.transport))
+    kept = {key: node.plain() for key, node in _extra(incoming).items()}
+    return names_of(node for key, node in _extra(outgoing).items() if key not in kept or kept[key] != node.plain())
+
+
+def _port(resolution: Resolution, link: Link) -> Iterator[Finding]:
+    node = _extra(link).get("zmq_port")
+    sender = next((stage for stage in resolution.stages if str(stage.stage_id) == link.from_stage), None)
+    if node is None or sender is None or link.transport not in facts(resolution)["transfer_engines"]:
+        return
+    # Text may name a variable, which the engine expands.
+    port = int(node.value) if is_stage_number(node.value) else node.value
+    if not isinstance(port, int):
+        return
+    steps = facts(resolution)["port_steps"]
+    sends_cache = (sender.topology.omni_kv_config or {}).get("need_send_cache")
+    offset = sender.stage_id + (steps["kv_transfer"] if sends_cache else 0)
+    offset += steps["replica"] * (number(sender, "num_replicas") - 1)
+    offset += steps["rank"] * (number(sender, "tensor_parallel_size") - 1)
+    if not 1 <= port + offset <= _HIGHEST_PORT:
+        message = f"with {quoted(node)}, {sender.label} would listen on port {show(port + offset)}, which cannot exist"
+        advice = f"the engine adds up to {offset} for stage, replica and rank; use at most {_HIGHEST_PORT - offset}"
+        yield clash([node, sender.nodes.get("num_replicas")], "connector-port", message, advice)

@@ -1,0 +1,120 @@
+"""Who sits on each device, and whether they fit."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from omni_config.findings import Finding
+from omni_config.gpus import parse_gpus
+from omni_config.resolve.devices import device_ids
+from omni_config.resolve.resolution import Resolution, ResolvedStage
+from omni_config.rules.building import clash, is_authored, local_stages, number, quoted
+from omni_config.rules.devices import degree_nodes, replica_count
+from omni_config.rules.environment import sets_visibility
+from omni_config.sources.nodes import Node
+from omni_config.wording import counted, listing
+
+_SHARE = "gpu_memory_utilization"
+_ROUNDING = 1e-9
+_GIB = 2**30
+_MOST_DEVICES_LISTED = 16
+
+
+class _Device(NamedTuple):
+    host: str | None
+    id: str
+
+
+Tenants = dict[int, int]
+"""How many replicas of each stage, by its id, are on a device."""
+
+
+def check(resolution: Resolution) -> Iterator[Finding]:
+    if resolution.plan is None or resolution.inputs.platform == "cpu":
+        return
+    tenants = _tenants(resolution, resolution.plan.placement)
+    sizes = parse_gpus(resolution.inputs.gpus) if resolution.inputs.gpus else []
+    if sizes:
+        yield from _fit(resolution, tenants, sizes)
+    alike: dict[tuple[str | None, tuple[tuple[int, int], ...]], list[str]] = defaultdict(list)
+    for device, counts in tenants.items():
+        alike[device.host, tuple(counts.items())].append(device.id)
+    for (host, pairs), ids in alike.items():
+        yield from _oversubscribed(resolution, host, ids, dict(pairs))
+
+
+def _tenants(resolution: Resolution, placement: dict[int, str]) -> dict[_Device, Tenants]:
+    tenants: dict[_Device, Tenants] = defaultdict(lambda: defaultdict(int))
+    for stage in local_stages(resolution):
+        if _is_placed_by_others(resolution, stage):
+            continue
+        replicas = stage.replica_devices[: replica_count(resolution, stage)]
+        for replica in replicas:
+            listed = device_ids(replica) if replica and replica.strip().lower() != "cpu" else []
+            # Unrestricted, a stage takes the first devices of the machine.
+            ids = listed[: stage.world_size] or map(str, range(min(stage.world_size, _MOST_DEVICES_LISTED**2)))
+            for device in dict.fromkeys(ids):
+                tenants[_Device(placement.get(stage.stage_id), device)][stage.stage_id] += 1
+    return tenants
+
+
+def _is_placed_by_others(resolution: Resolution, stage: ResolvedStage) -> bool:
+    if "devices" in stage.values:
+        return False
+    spans_hosts = stage.values.get("distributed_executor_backend") == "ray" or number(stage, "nnodes") > 1
+    return spans_hosts or sets_visibility(resolution, stage)
+
+
+def _share(resolution: Resolution, stage: ResolvedStage) -> float:
+    """0 where it says nothing: beside a KV cache of fixed size, and on a stage that is reported as missing."""
+    if resolution.plan is None or stage.values.get("kv_cache_memory_bytes"):
+        return 0
+    if stage.listed_at is None and resolution.documents and _SHARE not in stage.nodes:
+        return 0
+    return resolution.plan.stages[stage.stage_id].memory_share or 0
+
+
+def _oversubscribed(resolution: Resolution, host: str | None, ids: list[str], tenants: Tenants) -> Iterator[Finding]:
+    stages = [stage for stage in resolution.stages if stage.stage_id in tenants and _share(resolution, stage)]
+    total = sum(_share(resolution, stage) * tenants[stage.stage_id] for stage in stages)
+    if total <= 1 + _ROUNDING:
+        return
+    # The stage that starts last is the one that finds the memory gone.
+    nodes: list[Node | None] = [stage.nodes.get(_SHARE) for stage in reversed(stages)]
+    nodes += [stage.nodes.get("num_replicas") for stage in stages if tenants[stage.stage_id] > 1]
+    nodes += [stage.nodes.get("devices") for stage in stages]
+    nodes += [stage.listed_at for stage in stages if not {_SHARE, "devices"} & set(stage.nodes)]
+    parts = []
+    for stage in stages:
+        part = f"{_share(resolution, stage):g}{'' if _SHARE in stage.nodes else ' by default'} for {stage.label}"
+        count = tenants[stage.stage_id]
+        parts.append(part if count == 1 else f"{part} times {count} (`num_replicas`)")
+    where = f"GPU {ids[0]}" if len(ids) == 1 else f"each of GPUs {listing(ids[:_MOST_DEVICES_LISTED])}"
+    message = f"`{_SHARE}` adds up to {total:.4g} on {where}{f' of {host}' if host else ''}: {listing(parts)}"
+    advice = "a stage gets only what is still free when it starts; lower the shares, or spread the `devices`"
+    if any(map(is_authored, nodes)):
+        yield clash(nodes, "memory-oversubscribed", message, advice, severity="warning")
+
+
+def _fit(resolution: Resolution, tenants: dict[_Device, Tenants], sizes: list[float]) -> Iterator[Finding]:
+    machine = f"`--gpus {resolution.inputs.gpus}` describes {counted(len(sizes), 'GPU')}"
+    numbered = {device: counts for device, counts in tenants.items() if device.id.isdecimal() and len(device.id) < 9}
+    for stage in resolution.stages:
+        absent = [it.id for it, counts in numbered.items() if stage.stage_id in counts and int(it.id) >= len(sizes)]
+        if absent:
+            nodes = [stage.nodes.get("devices"), stage.nodes.get("num_replicas"), *degree_nodes(stage)]
+            nodes.append(resolution.flags.nodes.get("omni_dp_size_local"))
+            gpus = f"GPU {absent[0]}" if len(absent) == 1 else f"GPUs {listing(absent[:_MOST_DEVICES_LISTED])}"
+            message = f"the `devices` of {stage.label} include {gpus}, but {machine}"
+            yield clash(nodes, "does-not-fit", message, f"use ids from 0 to {len(sizes) - 1}")
+    for device, counts in numbered.items():
+        fixed = [stage for stage in resolution.stages if stage.stage_id in counts and _kv_bytes(stage)]
+        needed = sum(_kv_bytes(stage) * counts[stage.stage_id] for stage in fixed) // _GIB
+        if int(device.id) < len(sizes) and needed >= sizes[int(device.id)]:
+            caches = [stage.nodes["kv_cache_memory_bytes"] for stage in fixed]
+            message = f"{listing(map(quoted, caches))} leaves nothing of the {sizes[int(device.id)]:g} GiB of a GPU"
+            yield clash(caches, "does-not-fit", message, "lower it, so that the weights fit too")
+
+
+def _kv_bytes(stage: ResolvedStage) -> int:
+    return number(stage, "kv_cache_memory_bytes", 0)

@@ -1,0 +1,71 @@
+"""Compares a dead setting with what really runs, which decides between a warning and a note."""
+
+from typing import Any
+
+from omni_config.resolve.resolution import Resolution, ResolvedStage
+from omni_config.sources.nodes import KeyPath, Node
+
+NOTHING = object()
+"""No value is set, and none is known to be the default."""
+
+
+def running_values(resolution: Resolution, node: Node) -> list[Any]:
+    """What each stage that the setting aims at has in its place."""
+    stage_id, path = node.address
+    if path[:1] in (("engine_args",), ("engine_extras",), ("runtime",)):
+        path = path[1:]
+    if not path:
+        return []
+    stages = [stage for stage in resolution.stages if stage_id is None or stage.stage_id == stage_id]
+    return [_running(resolution, stage, path) for stage in stages]
+
+
+def reads_the_same(resolution: Resolution, node: Node) -> bool:
+    return all(_is_what_runs(resolution, setting) for setting in node.settings())
+
+
+def same_value(written: Any, running: Any) -> bool:
+    """As a reader would see it: `"8"` and 8 are the same, and 1 and true are not."""
+    if isinstance(written, str) != isinstance(running, str):
+        return str(written) == str(running)
+    return bool(written == running) and isinstance(written, bool) == isinstance(running, bool)
+
+
+def _is_what_runs(resolution: Resolution, setting: Node) -> bool:
+    values = running_values(resolution, setting)
+    known = [value for value in values if value is not NOTHING]
+    if known:
+        return all(same_value(setting.plain(), value) for value in known)
+    # Turning off what a stage does not have is what happens anyway.
+    is_stage_key = bool(values) and setting.address[1][-1] in resolution.release.keys
+    return is_stage_key and setting.value is False and not _is_on_unless_set(setting)
+
+
+def _is_on_unless_set(setting: Node) -> bool:
+    """vLLM turns these on by itself, so on an LLM stage no value is not the same as false."""
+    misplaced = setting.address[0] is None or "runtime" in setting.path or setting.platform is not None
+    return misplaced and setting.path[-1] in ("enable_chunked_prefill", "enable_prefix_caching", "async_scheduling")
+
+
+def _running(resolution: Resolution, stage: ResolvedStage, path: KeyPath) -> Any:
+    if path[0] == "parallel_config" and len(path) > 1:
+        path = path[1:]
+    key, rest = path[0], path[1:]
+    value: Any
+    if key == "default_sampling_params":
+        value = {name: node.plain() for name, node in stage.sampling.items()}
+    elif key == "duplex_session":
+        fields = resolution.release.table("sections")[key]
+        value = {name: field.get("default") for name, field in fields.items()}
+    elif key in ("async_chunk", "model_runner"):
+        value = getattr(stage, key)
+    elif key == "num_gpus":
+        value = stage.world_size
+    elif key in stage.fields:
+        value = stage.fields[key].plain()
+    else:
+        description = resolution.release.keys.get(key, {}).get(stage.topology.kind, {})
+        value = stage.values.get(key, description.get("default", NOTHING))
+    for step in rest:
+        value = value.get(step, NOTHING) if isinstance(value, dict) else NOTHING
+    return value

@@ -1,0 +1,122 @@
+"""What a file leaves out, and what a role on the command line does to its stage."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from omni_config.findings import Finding
+from omni_config.releases.entries import GENERIC_DIFFUSION
+from omni_config.resolve.reasons import Reason
+from omni_config.resolve.resolution import Resolution, ResolvedStage
+from omni_config.rules.building import clash, is_authored, local_stages, number, quoted
+from omni_config.rules.devices import replica_count
+from omni_config.sources.nodes import Location, Node
+from omni_config.wording import closest, counted, listing
+
+_MOST_DEFAULTS_NAMED = 6
+
+
+def check(resolution: Resolution) -> Iterator[Finding]:
+    yield from _replica_count(resolution)
+    if resolution.plan is None or not resolution.documents or resolution.documents[0].root.source.bundled:
+        return
+    if resolution.plan.pipeline != GENERIC_DIFFUSION:
+        yield from _missing_stages(resolution)
+        yield from _lost_defaults(resolution)
+
+
+def absence(resolution: Resolution) -> tuple[str, list[tuple[Node, str]]]:
+    """Which stages `stages` lacks, in words and as a place, for the finding that explains why."""
+    missing = listing(stage.label for stage in _unlisted(resolution))
+    stages = _stages_key(resolution)
+    if not missing:
+        return "", []
+    return f"`stages` has no entry for {missing}", [(stages, f"lacks {missing}")] if stages else []
+
+
+def _unlisted(resolution: Resolution) -> list[ResolvedStage]:
+    return [stage for stage in resolution.stages if stage.listed_at is None] if resolution.documents else []
+
+
+def _stages_key(resolution: Resolution) -> Node | None:
+    return next((it.root.value["stages"] for it in resolution.documents if "stages" in it.root.value), None)
+
+
+def _is_explained(resolution: Resolution) -> bool:
+    """Whether a misspelt key or a wrong id, which is reported itself, is why a stage is missing."""
+    for setting, fate in resolution.fates():
+        if setting.source.kind != "deploy" or not is_authored(setting):
+            continue
+        if fate.reason in (Reason.UNKNOWN_STAGE, Reason.UNLISTED_STAGE, Reason.REPEATED_STAGE):
+            return True
+        if fate.reason == Reason.UNKNOWN_TOP_LEVEL and closest(setting.path[0], ("stages", "base_config")):
+            return True
+    return False
+
+
+def _missing_stages(resolution: Resolution) -> Iterator[Finding]:
+    missing, stages = _unlisted(resolution), _stages_key(resolution)
+    # With one stage, the top level can say all there is to say.
+    if not missing or (stages is None and len(resolution.stages) == 1) or _is_explained(resolution):
+        return
+    starts = "it still starts" if len(missing) == 1 else "they still start"
+    message = f"`stages` has no entry for {listing(stage.label for stage in missing)}; {starts}, with engine defaults"
+    advice = "the pipeline decides which stages run; give each an entry, or choose another `pipeline`"
+    if stages is not None and is_authored(stages):
+        yield Finding.at(stages, "missing-stage", message, severity="warning", help=advice)
+    elif stages is None or is_authored(resolution.merged.get("pipeline")):
+        place = resolution.merged.get("pipeline") or Location(resolution.documents[0].file, 1, 1)
+        yield Finding.at(place, "missing-stage", message, severity="warning", help=advice)
+
+
+def _lost_defaults(resolution: Resolution) -> Iterator[Finding]:
+    name = resolution.pipeline.default_deploy_config_name if resolution.pipeline else None
+    if len(resolution.documents) > 1 or name not in resolution.release.bundled:
+        return
+    entries, wired = _bundled_entries(resolution.release.bundled, name)
+    lost = ["connectors"] if wired and not resolution.links else []
+    for stage in resolution.stages:
+        present = {*stage.nodes, *stage.fields, *stage.sampling, "stage_id", "parallel_config"}
+        keys = resolution.release.keys
+        for key, value in entries.get(stage.stage_id, {}).items():
+            description = keys.get(key, {}).get(stage.topology.kind, {})
+            if key == "default_sampling_params" and isinstance(value, dict):
+                lost += [name for name in value if name not in stage.sampling]
+            elif key not in present and description and not description.get("dropped"):
+                lost += [key] * (value is not None and value != description.get("default"))
+    if not lost:
+        return
+    names = [f"`{key}`" for key in dict.fromkeys(lost)]
+    if len(names) > _MOST_DEFAULTS_NAMED + 1:
+        names[_MOST_DEFAULTS_NAMED:] = [f"{len(names) - _MOST_DEFAULTS_NAMED} more"]
+    message = f"this file replaces the bundled {name} and so goes without its values for {listing(names)}"
+    place = resolution.merged.get("pipeline") or _stages_key(resolution) or Location(resolution.documents[0].file, 1, 1)
+    advice = "to keep them, start from `omni-config init`, or name a copy of that file as `base_config`"
+    yield Finding.at(place, "lost-defaults", message, severity="note", help=advice)
+
+
+def _bundled_entries(bundled: Mapping[str, Mapping[str, Any]], name: Any) -> tuple[dict[Any, dict[str, Any]], bool]:
+    """The keys of each stage of a bundled file and its bases, and whether any is wired to a connector."""
+    entries: dict[Any, dict[str, Any]] = {}
+    while name in bundled:
+        for entry in bundled[name].get("stages") or ():
+            entries[entry["stage_id"]] = entry | entries.get(entry["stage_id"], {})
+        name = bundled[name].get("base_config")
+    return entries, any("input_connectors" in entry or "output_connectors" in entry for entry in entries.values())
+
+
+def _replica_count(resolution: Resolution) -> Iterator[Finding]:
+    if resolution.flags.get("stage_id") is None:
+        return
+    for stage in local_stages(resolution):
+        node, count = stage.nodes.get("num_replicas"), replica_count(resolution, stage)
+        flag = resolution.flags.nodes.get("omni_dp_size_local")
+        # A flag that was typed is meant to beat the file.
+        if node is None or flag is not None or number(stage, "num_replicas") == count or not is_authored(node):
+            continue
+        message = (
+            f"{quoted(node)} has no effect on this process: under `--stage-id` it starts "
+            f"{counted(count, 'replica')} of {stage.label}"
+        )
+        advice = f"pass `--omni-dp-size-local {number(stage, 'num_replicas')}`, or start the others with `--headless`"
+        nodes = [node, resolution.flags.nodes.get("stage_id")]
+        yield clash(nodes, "role-replicas", message, advice, severity="warning")

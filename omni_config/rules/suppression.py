@@ -1,0 +1,131 @@
+"""`# omni-config: ignore[rule]` comments."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import yaml
+
+from omni_config.findings import Finding
+from omni_config.resolve.resolution import Resolution
+from omni_config.sources.files import Document
+from omni_config.sources.nodes import Location, Node
+from omni_config.wording import closest, did_you_mean, shorten
+
+UNUSED = "unused-ignore"
+
+_MARKER = re.compile(r"#\s*omni-config\s*:")
+_DIRECTIVE = re.compile(r"\s*ignore(-file)?\s*\[([^\]]*)\]")
+_LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
+_FORM = "write `# omni-config: ignore[rule]`, or `ignore-file[rule]` for the whole file"
+
+
+@dataclass(frozen=True)
+class _Ignore:
+    rule: str | None
+    """None if the comment cannot be understood."""
+    place: Location
+    lines: range
+    platform: object = None
+    """The platform section that it stands in."""
+
+
+def apply_ignores(findings: Sequence[Finding], resolution: Resolution) -> list[Finding]:
+    """The findings that no comment hides, and one for each comment of the checked file that hides nothing."""
+    ignores = [ignore for it in [*resolution.documents, *resolution.other_documents] for ignore in _ignores(it)]
+    if not ignores:
+        return list(findings)
+    by_rule: dict[str | None, list[_Ignore]] = {}
+    for ignore in ignores:
+        by_rule.setdefault(ignore.rule, []).append(ignore)
+    kept, used = [], set()
+    for finding in findings:
+        matching = [ignore for ignore in by_rule.get(finding.rule, ()) if _covers(ignore, finding)]
+        used.update(matching)
+        if not matching:
+            kept.append(finding)
+        elif not can_be_ignored(finding, resolution):
+            kept.append(replace(finding, help=finding.help or "an error that leaves no plan cannot be ignored"))
+    checked = resolution.documents[0].file if resolution.documents else None
+    unused = [ignore for ignore in ignores if ignore not in used and ignore.place.file == checked]
+    reports = [finding for ignore in unused if (finding := _unused(ignore, resolution))]
+    return kept + [it for it in reports if not any(_covers(ignore, it) for ignore in by_rule.get(UNUSED, ()))]
+
+
+def can_be_ignored(finding: Finding, resolution: Resolution) -> bool:
+    """A check must never pass on inputs that the engine's resolver refuses."""
+    return finding.severity != "error" or resolution.ledger.resolves
+
+
+def _covers(ignore: _Ignore, finding: Finding) -> bool:
+    return any(it.file == ignore.place.file and it.line in ignore.lines for it in (finding, *finding.related))
+
+
+def _unused(ignore: _Ignore, resolution: Resolution) -> Finding | None:
+    from omni_config.rules.catalogue import catalogue
+
+    advice: str | None
+    if ignore.rule is None:
+        message, advice = "this `omni-config:` comment names no rule, so it hides nothing", _FORM
+    elif ignore.rule not in catalogue():
+        message = f"there is no rule `{shorten(ignore.rule)}` to ignore"
+        advice = did_you_mean(closest(ignore.rule, catalogue())) or "`omni-config rules` lists them"
+    elif ignore.rule == UNUSED or resolution.plan is None or ignore.platform not in (None, resolution.inputs.platform):
+        return None
+    else:
+        message, advice = f"`ignore[{ignore.rule}]` hides nothing", "remove it"
+    return Finding.at(ignore.place, UNUSED, message, severity="warning", help=advice)
+
+
+def _ignores(document: Document) -> Iterator[_Ignore]:
+    if not document.text or not _MARKER.search(document.text):
+        return
+    lines = _LINE_BREAK.split(document.text)
+    scalar_ends = _scalar_ends(document.text)
+    starting_on = _outermost_by_line(document.root)
+    waiting: list[tuple[Location, str]] = []
+    for number, line in enumerate(lines, 1):
+        if marker := _MARKER.search(line, scalar_ends.get(number, 0)):
+            waiting.append((Location(document.file, number, marker.start() + 1), line[marker.end() :]))
+        # A comment on a line of its own is about the next setting.
+        if number == len(lines) or (line.strip() and not line.lstrip().startswith("#")):
+            for place, text in waiting:
+                yield from _parse(text, place, number, starting_on.get(number), len(lines))
+            waiting.clear()
+
+
+def _parse(text: str, place: Location, line: int, node: Node | None, length: int) -> Iterator[_Ignore]:
+    directive = _DIRECTIVE.match(text)
+    rules = directive[2].replace(",", " ").split() if directive else []
+    if directive is None or not rules:
+        yield _Ignore(None, place, range(0))
+    elif directive[1]:
+        yield from (_Ignore(rule, place, range(1, length + 1)) for rule in rules)
+    else:
+        last = max(line, node.location.end_line or line) if node else line
+        # A block scalar ends at the start of the line that follows it.
+        last -= bool(node and node.location.end_column == 1 and last > line)
+        yield from (_Ignore(rule, place, range(line, last + 1), node.platform if node else None) for rule in rules)
+
+
+def _scalar_ends(text: str) -> dict[int, int]:
+    """Where on each line its values end: before that, `#` starts no comment."""
+    ends = {}
+    for token in yaml.scan(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+        if isinstance(token, yaml.ScalarToken):
+            first, last = token.start_mark.line + 1, token.end_mark.line + 1
+            is_block = token.style in ("|", ">")
+            ends.update(dict.fromkeys(range(first + is_block, last), len(text)))
+            ends[last] = token.end_mark.column
+    return ends
+
+
+def _outermost_by_line(root: Node) -> dict[int | None, Node]:
+    """A comment covers the setting that starts on its line, with everything under it."""
+    nodes: dict[int | None, Node] = {}
+    level = root.children()
+    while level:
+        for node in level:
+            nodes.setdefault(node.location.line, node)
+        level = [child for node in level for child in node.children()]
+    return nodes
