@@ -16,6 +16,7 @@ _COMMANDS = {
     "restart": "omni_launch.cli.operate",
     "smoke": "omni_launch.smoke.cli",
     "weights": "omni_launch.weights.cli",
+    "export": "omni_launch.hosts.cli",
 }
 
 
