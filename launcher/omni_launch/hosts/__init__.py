@@ -1,0 +1,1 @@
+"""Spreads one plan over several machines: by hand, on Ray or on Kubernetes."""

@@ -1,0 +1,1 @@
+"""Runs the roles of a plan on the nodes of a Ray cluster."""

@@ -1,0 +1,91 @@
+"""What a plan asks of a Ray cluster, and its process descriptions there. Needs no Ray."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from omni_config import Plan, ServeFlags
+from omni_config.placement import stages_by_host
+from omni_launch import layout
+from omni_launch.hosts.groups import device_count, grouped, renumbered
+from omni_launch.hosts.per_host import without_local_devices
+from omni_launch.hosts.ray_backend.resources import Bundle
+from omni_launch.inputs import Inputs
+from omni_launch.layout import LayoutOptions
+from omni_launch.spec import Deployment
+
+_FORWARDED = ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN")
+# The engine's other variables are settings of the deployment. These describe one machine.
+_PER_MACHINE = ("_IP", "_PORT", "_PATH", "_ROOT", "_DIR")
+
+
+@dataclass(frozen=True)
+class Job:
+    plan: Plan
+    """Placed, with each host's devices counted from 0."""
+    flags: ServeFlags
+    options: LayoutOptions
+    bundles: tuple[Bundle, ...]
+    """One for each host, the frontend's first."""
+    model_folder: str | None
+    """The model, if it is a folder on this machine and so has to be one on every node."""
+
+    @classmethod
+    def of(cls, inputs: Inputs, options: LayoutOptions) -> "Job":
+        plan, devices = renumbered(grouped(inputs.plan, lambda index, _: f"ray-{index}", split=options.split))
+        overrides = {
+            stage: {**options.stage_overrides.get(stage, {}), **devices.get(stage, {})}
+            for stage in sorted({*options.stage_overrides, *devices})
+        }
+        assert plan.frontend_host is not None
+        options = replace(
+            without_local_devices(options),
+            placement=plan.placement,
+            head_host=plan.frontend_host,
+            stage_overrides=overrides,
+            self_contained=True,
+        )
+        flags, folder = inputs.flags, None
+        if flags.model and os.path.isdir(flags.model):
+            # A node's working directory is not ours.
+            folder = os.path.abspath(flags.model)
+            flags = ServeFlags.parse([folder, *flags.without("model")], plan.target)
+        return cls(plan, flags, options, _bundles(plan, pinned=bool(inputs.plan.placement)), folder)
+
+    def preview(self) -> Deployment:
+        """Which node takes the frontend is known only once Ray has answered."""
+        host = self.bundles[0]
+        return self.describe(host.node or f"<{host.name}>", self.options.master_port)
+
+    def describe(self, frontend_address: str, master_port: int) -> Deployment:
+        options = replace(
+            self.options,
+            master_address=frontend_address if len(self.bundles) > 1 else "127.0.0.1",
+            master_port=master_port,
+            head_address=frontend_address,
+        )
+        deployment = layout.describe(self.plan, self.flags, options)
+        shared = _shared_variables(options.environ)
+        return replace(
+            deployment, processes=tuple(replace(spec, env=shared | spec.env) for spec in deployment.processes)
+        )
+
+
+def _bundles(plan: Plan, *, pinned: bool) -> tuple[Bundle, ...]:
+    bundles = []
+    for host, stages in stages_by_host(plan).items():
+        resources = {"CPU": max(1, sum(stage.num_replicas for stage in stages))}
+        if devices := device_count(plan, stages):
+            resources["NPU" if plan.platform == "npu" else "GPU"] = devices
+        roles = ["the frontend"] * (host == plan.frontend_host) + [f"stage {stage.stage_id}" for stage in stages]
+        bundles.append(Bundle(host, tuple(roles), resources, host if pinned else None))
+    return tuple(bundles)
+
+
+def _shared_variables(environ: Mapping[str, str]) -> dict[str, str]:
+    """Without these a VLLM_API_KEY, for one, would silently protect nothing."""
+    return {
+        name: value
+        for name, value in sorted(environ.items())
+        if name in _FORWARDED or (name.startswith("VLLM_") and not name.endswith(_PER_MACHINE))
+    }
