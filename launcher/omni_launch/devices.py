@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from omni_launch.preflight import split_devices
-from omni_launch.spec import Needs, Port, ProcessSpec
+from omni_launch.spec import Needs, ProcessSpec
 
 if TYPE_CHECKING:
     from omni_config.plan import Plan, StagePlan
@@ -54,7 +54,7 @@ def longest_queue(processes: Iterable[ProcessSpec]) -> int:
     return max(turns.values(), default=1)
 
 
-def needs_of(plan: "Plan", replicas: list[Replica], ports: Iterable[Port]) -> Needs:
+def needs_of(plan: "Plan", replicas: list[Replica]) -> Needs:
     shares: dict[str, tuple[float, ...]] = {}
     for replica in replicas:
         for device in replica.devices[: replica.stage.world_size]:
@@ -63,7 +63,7 @@ def needs_of(plan: "Plan", replicas: list[Replica], ports: Iterable[Port]) -> Ne
     stage_ids = {replica.stage.stage_id for replica in replicas}
     if any(edge.transport == "SharedMemoryConnector" and edge.from_stage in stage_ids for edge in plan.edges):
         shm_bytes += _CONNECTOR_PAYLOADS
-    return Needs(plan.platform, tuple(ports), shares, shm_bytes)
+    return Needs(plan.platform, memory_shares=shares, shm_bytes=shm_bytes)
 
 
 def _queue_bytes(stage: "StagePlan") -> int:

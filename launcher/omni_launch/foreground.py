@@ -3,16 +3,38 @@
 import signal
 from collections.abc import Callable
 
+from omni_launch.errors import LaunchError
 from omni_launch.runs import Run, survivors_message
 from omni_launch.supervisor import Supervisor
 
 
-def run_in_foreground(supervisor: Supervisor, run: Run, say: Callable[[str], None]) -> int:
+def run_in_foreground(
+    supervisor: Supervisor, run: Run, say: Callable[[str], None], prepare: Callable[[], None] = lambda: None
+) -> int:
+    """`prepare` may take minutes, so the run can be seen and stopped meanwhile."""
     # Under nohup, SIGHUP stays ignored. A shell's background job has SIGINT ignored too, but whoever sends it means it.
     hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
-    for number in (signal.SIGINT, signal.SIGTERM, *hangup):
-        signal.signal(number, lambda *_: supervisor.request_stop())
+    preparing = True
+
+    def on_signal(*_: object) -> None:
+        nonlocal preparing
+        supervisor.request_stop()
+        if preparing:
+            preparing = False
+            raise KeyboardInterrupt
+
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If inherited as ignored, exit codes would be lost.
+    try:
+        for number in (signal.SIGINT, signal.SIGTERM, *hangup):
+            signal.signal(number, on_signal)
+        supervisor.open()
+        prepare()
+        preparing = False
+    except KeyboardInterrupt:
+        pass
+    except LaunchError as error:
+        preparing = False
+        supervisor.give_up(error)
 
     outcome = supervisor.run()
     status = outcome.status

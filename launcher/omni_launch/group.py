@@ -1,9 +1,11 @@
 """All the processes of one role: finding them, stopping them and removing what they leave."""
 
+import errno
 import os
 import re
 import shutil
 import signal
+import socket
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -33,6 +35,7 @@ class Trace:
     processes: list[list[int]] = field(default_factory=list)
     """Pairs of pid and start time."""
     shm_files: dict[str, int] = field(default_factory=dict)
+    unix_socket: str | None = None
 
 
 class Group:
@@ -131,6 +134,8 @@ class Group:
         }
         shm.remove(self.trace.shm_files | orphaned)
         shutil.rmtree(self.trace.temp_dir, ignore_errors=True)
+        if self.trace.unix_socket:
+            _remove_dead_socket(Path(self.trace.unix_socket))
         self.phase = "gone"
 
     def _look(self) -> None:
@@ -164,6 +169,13 @@ class Group:
         if from_leader and b"multiprocessing.spawn" in command:
             return "engine", "stage process"
         return "other", "child process"
+
+
+def _remove_dead_socket(path: Path) -> None:
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        if path.is_socket() and probe.connect_ex(str(path)) == errno.ECONNREFUSED:
+            path.unlink()
 
 
 class Scanner:

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from omni_config import ConfigError, Plan, ServeFlags, check, format_findings, load_plan, supply_credentials
+from omni_config import ConfigError, Finding, Plan, ServeFlags, check, format_findings, load_plan, supply_credentials
 from omni_config.placement import place_flags
 from omni_launch.errors import LaunchError
 
@@ -69,7 +69,7 @@ def _from_plan(saved: Plan, serve_flags: Sequence[str], given: dict[str, Any]) -
     # Checked afresh: the file may have been edited, and further flags may have been typed.
     with tempfile.TemporaryDirectory() as scratch:
         deploy_file, entries = Path(scratch, "plan.yaml"), Path(scratch, "entries")
-        deploy_file.write_text(yaml.safe_dump(saved.deploy, sort_keys=False), encoding="utf-8")
+        deploy_file.write_text(saved.deploy_yaml(), encoding="utf-8")
         if saved.pipeline_entry:
             entries.mkdir()
             (entries / "entry.yaml").write_text(yaml.safe_dump(saved.pipeline_entry), encoding="utf-8")
@@ -84,19 +84,21 @@ def _from_plan(saved: Plan, serve_flags: Sequence[str], given: dict[str, Any]) -
 
 def _checked(serve_flags: Sequence[str], *, errors_only: bool = False, **inputs: Any) -> Plan:
     result = check(serve_flags=serve_flags if "--omni" in serve_flags else [*serve_flags, "--omni"], **inputs)
+    # The launcher applies a headless stage's `env` itself.
+    findings = [finding for finding in result.findings if finding.rule != "headless-env"]
     if not result.ok or result.plan is None:
-        raise _refusal(result.findings)
+        raise _refusal(findings)
     if not errors_only:
-        _report(result.findings)
+        _report(findings)
     return result.plan
 
 
-def _refusal(findings: Sequence[Any]) -> LaunchError:
+def _refusal(findings: Sequence[Finding]) -> LaunchError:
     _report(findings)
     return LaunchError("The check failed, so nothing was started.")
 
 
-def _report(findings: Sequence[Any]) -> None:
+def _report(findings: Sequence[Finding]) -> None:
     if findings:
         color = sys.stderr.isatty() and "NO_COLOR" not in os.environ
         print(format_findings(findings, color=color).rstrip("\n"), file=sys.stderr)

@@ -87,7 +87,6 @@ def launch(
         if problems := _preflight(deployment, hosts, options) or _port_clashes(ports):
             raise LaunchError("\n".join(problems))
         display = _SmokeDisplay(echo_logs=options.echo_logs)
-        policy.prepare(inputs.plan, display.say, deployment.processes)
         supervisor = Supervisor(
             deployment,
             hosts,
@@ -105,7 +104,8 @@ def launch(
         if options.smoke:
             display.arm(partial(_call_smoke, "validate", inputs, deployment), supervisor.request_stop)
         display.say(_opening_line(run, inputs))
-        code = run_in_foreground(supervisor, run, display.say)
+        prepare = partial(policy.prepare, inputs.plan, display.say, deployment.processes)
+        code = run_in_foreground(supervisor, run, display.say, prepare)
     return code or int(options.smoke and not display.passed)
 
 
@@ -131,7 +131,7 @@ def _local_ports(deployment: Deployment, options: LaunchOptions) -> list[Port]:
 
 
 def _ports_of_live_runs() -> dict[tuple[str, int], str]:
-    owners = {}
+    owners: dict[tuple[str, int], str] = {}
     for run in all_runs():
         with suppress(LaunchError):
             if run.is_live():

@@ -5,15 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import yaml
-
 import omni_cpu
 from omni_config import Plan, ServeFlags, release_switches
 from omni_config.plan import StagePlan
 from omni_launch.devices import Replica, longest_queue, needs_of, replicas_of
 from omni_launch.errors import LaunchError
 from omni_launch.preflight import split_devices
-from omni_launch.spec import LOCAL_HOST, Deployment, Endpoint, Port, ProcessSpec, Recovery, temp_path
+from omni_launch.spec import LOCAL_HOST, Deployment, Endpoint, Needs, Port, ProcessSpec, Recovery, temp_path
 
 DEFAULT_PORT = 8000
 DEPLOY_FILE = "deploy.yaml"
@@ -85,7 +83,6 @@ class _Layout:
         has_head = processes[0].is_head
         distributed = self.options.split or "stage_id" in flags
         own_stages = {stage_id for spec in processes for stage_id in spec.stages}
-        ports = {self.options.head_host: self._ports(distributed)} if has_head else {}
         return Deployment(
             processes=tuple(processes),
             endpoint=self._endpoint() if has_head else None,
@@ -96,12 +93,7 @@ class _Layout:
                 if has_head and stage.stage_id not in own_stages
             },
             needs={
-                host: needs_of(
-                    plan,
-                    [each for spec, replicas in roles if spec.host == host for each in replicas],
-                    ports.get(host, []),
-                )
-                for host in dict.fromkeys(spec.host for spec in processes)
+                host: self._needs(host, roles, distributed) for host in dict.fromkeys(spec.host for spec in processes)
             },
             init_timeout=max(timeouts.get(name) or flags.get(name) for name in _INIT_TIMEOUTS),
             heartbeat_timeout=flags.get("omni_heartbeat_timeout") or 30,
@@ -160,7 +152,7 @@ class _Layout:
     ) -> ProcessSpec:
         files, deploy = {}, []
         if self.options.self_contained and self.plan.deploy:
-            files = {DEPLOY_FILE: yaml.safe_dump(self.plan.deploy, sort_keys=False)}
+            files = {DEPLOY_FILE: self.plan.deploy_yaml()}
             deploy = ["--deploy-config", temp_path(DEPLOY_FILE)]
         # The engine refuses an API server count on a process that has no API server.
         passed = self.flags.without(*_ROLE_FLAGS, *([] if is_head else ["api_server_count"]))
@@ -181,6 +173,7 @@ class _Layout:
             is_head=is_head,
             stages=tuple(stage.stage_id for stage in stages),
             files=files,
+            unix_socket=self.typed.get("uds") if is_head else None,
         )
 
     def _overrides(self, own: Overrides) -> list[str]:
@@ -222,9 +215,14 @@ class _Layout:
     def _http_port(self) -> int:
         return int(self.typed.get("port")) if "port" in self.typed else DEFAULT_PORT
 
-    def _ports(self, distributed: bool) -> list[Port]:
-        ports = [] if self.typed.get("uds") else [Port(self.typed.get("host") or "", self._http_port(), "--port")]
-        return ports + ([Port(*self.master, "--omni-master-port")] if distributed else [])
+    def _needs(self, host: str, roles: list[tuple[ProcessSpec, list[Replica]]], distributed: bool) -> Needs:
+        needs = needs_of(self.plan, [each for spec, replicas in roles if spec.host == host for each in replicas])
+        head = roles[0][0]
+        if not head.is_head or head.host != host:
+            return needs
+        ports = [] if head.unix_socket else [Port(self.typed.get("host") or "", self._http_port(), "--port")]
+        ports += [Port(*self.master, "--omni-master-port")] if distributed else []
+        return replace(needs, ports=tuple(ports), unix_socket=head.unix_socket)
 
     def _endpoint(self) -> Endpoint:
         flags = self.typed

@@ -84,7 +84,9 @@ class LocalHost:
             # Short, because the engine binds Unix sockets in it.
             folder = tempfile.mkdtemp(prefix="omni-")
             try:
-                child = self._spawn(spec, program, Trace(spec.name, uuid.uuid4().hex, folder, time.time()))
+                trace = Trace(spec.name, uuid.uuid4().hex, folder, time.time())
+                trace.unix_socket = spec.unix_socket and os.path.abspath(spec.unix_socket)
+                child = self._spawn(spec, program, trace)
             except BaseException:
                 shutil.rmtree(folder, ignore_errors=True)
                 raise

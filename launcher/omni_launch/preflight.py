@@ -29,6 +29,8 @@ def find_program(name: str) -> str | None:
 def unmet_needs(needs: Needs) -> list[str]:
     problems = [] if find_program("vllm") else [NO_ENGINE]
     problems += filter(None, map(port_problem, needs.ports))
+    if needs.unix_socket and os.path.lexists(needs.unix_socket):
+        problems.append(f"{needs.unix_socket} already exists: remove it or choose another path with --uds.")
     if needs.platform == "cuda" and needs.memory_shares:
         problems += gpu_problems(needs.memory_shares, os.environ.get("CUDA_VISIBLE_DEVICES"))
     free = shutil.disk_usage(SHM).free if SHM.is_dir() else 0

@@ -34,6 +34,8 @@ class ProcessSpec:
     recovery: Recovery = "deployment"
     files: dict[str, str] = field(default_factory=dict)
     """Written to the role's temporary folder before it starts, by file name."""
+    unix_socket: str | None = None
+    """Where it listens, if not on a port. The engine neither removes nor replaces that file."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ class Needs:
     memory_shares: dict[str, tuple[float, ...]] = field(default_factory=dict)
     """For each device index, the share that each replica on it asks for (0 if it names none)."""
     shm_bytes: int = 0
+    unix_socket: str | None = None
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def metrics_page(status: Status) -> bytes:
 
 def _answer(path: str, supervisor: Supervisor) -> tuple[int, str, bytes]:
     status = supervisor.status
-    live = time.monotonic() - supervisor.last_tick < _STALE_AFTER
+    live = supervisor.last_tick is None or time.monotonic() - supervisor.last_tick < _STALE_AFTER
     if path == "/metrics":
         return 200, CONTENT_TYPE_LATEST, metrics_page(status)
     good = {"/ready": live and status.state == "ready", "/live": live, "/status": True}.get(path)

@@ -74,16 +74,23 @@ class Supervisor:
         self._failures: list[Failure] = []
         self._streak = 0
         self._cause: str | None = None
-        self.last_tick = time.monotonic()
+        self.last_tick: float | None = None
         self.status = self._current_status()
 
     def request_stop(self) -> None:
         """Safe in a signal handler or another thread. A second request skips the drain and the grace."""
         self._stop_requests += 1
 
-    def run(self) -> Outcome:
+    def open(self) -> None:
+        """Replace the last run of this name with this one."""
         self._run.clear()
         self._publish(self.status)
+
+    def give_up(self, error: LaunchError) -> None:
+        self._failures = []
+        self._end(str(error).rstrip("."))
+
+    def run(self) -> Outcome:
         try:
             while not (self._ending and self._fleet.empty):
                 self._tick()
@@ -121,8 +128,7 @@ class Supervisor:
         try:
             self._recover(self._fleet.start_due(now), now)
         except LaunchError as error:
-            self._failures = []
-            self._end(str(error).rstrip("."))
+            self.give_up(error)
         head, deployment = self._fleet.head, self._deployment
         if head and head.watched and deployment.endpoint:
             self._head = self._head or HeadWatch(deployment, deployment.endpoint, self._settings, self._stage_cpu)

@@ -62,10 +62,17 @@ def test_each_unmet_need_is_one_sentence(monkeypatch):
     monkeypatch.setattr(preflight, "find_program", lambda name: None)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         ports = (Port("", taken.getsockname()[1], "--port"), Port("127.0.0.1", 70000, "--omni-master-port"))
-        problems = preflight.unmet_needs(Needs("cuda", ports, {"0": (0.9,)}, shm_bytes=2**60))
+        problems = preflight.unmet_needs(Needs("cuda", ports, {"0": (0.9,)}, 2**60, unix_socket=__file__))
 
-    hints = ["pip install '.[serve]'", "already in use", "70000 (--omni-master-port)", "--platform cpu", "--shm-size"]
-    assert [hint in problem for hint, problem in zip(hints, problems, strict=True)] == [True] * 5
+    hints = [
+        "pip install '.[serve]'",
+        "already in use",
+        "70000 (--omni-master-port)",
+        "--uds",
+        "--platform cpu",
+        "--shm-size",
+    ]
+    assert [hint in problem for hint, problem in zip(hints, problems, strict=True)] == [True] * 6
     assert [problem for problem in problems if ". " in problem or "\n" in problem] == []
 
 

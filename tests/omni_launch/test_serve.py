@@ -51,6 +51,7 @@ def test_smoke_option_starts_validates_and_stops(bench, model, switches, code):
     bench.set(*switches)
     assert bench.serve(*model, "--uds", bench.folder / "s", "--smoke").wait(60) == code
     assert (bench.folder / "requests").read_text().count("/v1/chat/completions") == 4
+    assert not (bench.folder / "s").exists()
     assert bench.leftovers() == []
 
 

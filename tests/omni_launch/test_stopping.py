@@ -14,11 +14,14 @@ import pytest
 
 from omni_launch import group, ledger, proc
 from omni_launch.errors import LaunchError
+from omni_launch.foreground import run_in_foreground
 from omni_launch.group import Group, Trace
 from omni_launch.local import LocalHost
 from omni_launch.runs import Run, claim_run
-from omni_launch.spec import ProcessSpec
+from omni_launch.spec import LOCAL_HOST, ProcessSpec
+from omni_launch.supervisor import Supervisor
 from tests.engine.deployment import wait_for
+from tests.omni_launch.standin.bench import QUICK, Recorder
 
 
 def client(bench):
@@ -201,3 +204,23 @@ os.mkdir({str(pipe.parent)!r}); os.mkfifo({str(pipe)!r}); os.open({str(pipe)!r},
     finally:
         for path in (own, stranger, shared, weights, lock):
             path.unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("ending", ["signal", "error"])
+def test_run_can_be_seen_and_ended_while_it_prepares(bench, monkeypatch, ending):
+    handlers, recorder = {}, Recorder()
+    monkeypatch.setattr(signal, "signal", handlers.__setitem__)
+
+    def prepare():
+        assert Run("run").status().state == "starting"
+        if ending == "signal":
+            handlers[signal.SIGTERM]()
+        raise LaunchError("The store is corrupt.")
+
+    with claim_run("run", exact=True) as run:
+        supervisor = Supervisor(bench.single(), {LOCAL_HOST: LocalHost(run.folder, 0)}, run, QUICK, recorder)
+        code = run_in_foreground(supervisor, run, recorder.say, prepare)
+
+    expected = (0, "stopped", []) if ending == "signal" else (1, "failed", ["Error: run failed: The store is corrupt."])
+    assert (code, run.status().state, recorder.said) == expected
+    assert bench.processes() == []

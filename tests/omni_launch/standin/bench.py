@@ -94,6 +94,7 @@ class Bench:
         with claim_run("run", exact=True) as run:
             hosts = hosts or {LOCAL_HOST: LocalHost(run.folder, settings.grace)}
             supervisor = Supervisor(deployment, hosts, run, settings, recorder, policy=policy)
+            supervisor.open()
             thread = threading.Thread(target=supervisor.run)
             thread.start()
             try:

@@ -25,6 +25,7 @@ def flag(name):
 
 
 HEADLESS = "--headless" in sys.argv
+MASTER = flag("--omni-master-address") or "127.0.0.1"
 ROLE = os.environ.get("STANDIN_ROLE") or (f"stage-{flag('--stage-id')}" if HEADLESS else "head")
 terminated = threading.Event()
 keep = []
@@ -129,10 +130,10 @@ def run_replica():
     links = []
     while not links and not terminated.wait(0.02):
         try:
-            master = socket.create_connection(("127.0.0.1", int(flag("--omni-master-port"))))
+            master = socket.create_connection((MASTER, int(flag("--omni-master-port"))))
             master.sendall(flag("--stage-id").encode())
             ports = json.loads(master.recv(100))
-            links = [master, *(socket.create_connection(("127.0.0.1", port)) for port in ports)]
+            links = [master, *(socket.create_connection((MASTER, port)) for port in ports)]
         except (OSError, ValueError):
             commit_fault()
     serve_until_terminated(links)
@@ -146,7 +147,7 @@ class Head:
         self.in_flight = 0
 
     def accept_replicas(self, listener):
-        sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(3)]
+        sockets = [socket.create_server((MASTER, 0)) for _ in range(3)]
         while True:
             background(self.follow_replica, listener.accept()[0], [each.getsockname()[1] for each in sockets])
 
@@ -202,14 +203,14 @@ class Head:
     def run(self):
         listener = socket.socket(socket.AF_UNIX if flag("--uds") else socket.AF_INET)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.bind(flag("--uds") or ("127.0.0.1", int(flag("--port"))))
+        listener.bind(flag("--uds") or (flag("--host") or "127.0.0.1", int(flag("--port"))))
         if flag("--stage-id"):
             # Like the real coordinator, it inherits the HTTP socket and outlives a killed head.
             if (coordinator := os.fork()) == 0:
                 terminated.wait(600)
                 os._exit(0)
             note_process(coordinator, "coordinator")
-            background(self.accept_replicas, socket.create_server(("127.0.0.1", int(flag("--omni-master-port")))))
+            background(self.accept_replicas, socket.create_server((MASTER, int(flag("--omni-master-port")))))
         else:
             start_engine()
         load()
