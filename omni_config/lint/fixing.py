@@ -110,7 +110,7 @@ def _outcome(inputs: Inputs) -> object:
     """The plan; while there is none, the errors and as much as is resolved."""
     resolution = resolve(inputs)
     if resolution.plan is not None:
-        return resolution.plan.to_json(), resolution.plan.deploy
+        return resolution.plan
     errors = [(it.rule, it.key) for it in resolution.ledger.findings if it.severity == "error"]
     stages = [
         (stage.values, stage.async_chunk, {key: node.plain() for key, node in stage.sampling.items()})

@@ -15,6 +15,7 @@ from omni_config.rules import (
     ignored,
     memory,
     overridden,
+    roles,
     sampling,
     stages,
     values,
@@ -26,7 +27,14 @@ Check = Callable[[Resolution], Iterable[Finding]]
 
 _ALWAYS: tuple[Check, ...] = (ignored.check, overridden.check, sampling.check, values.check, environment.check)
 # These weigh several settings, so one that the resolver refused would set them off too.
-_ONCE_RESOLVED: tuple[Check, ...] = (stages.check, budgets.check, connectors.check, devices.check, diffusion.check)
+_ONCE_RESOLVED: tuple[Check, ...] = (
+    stages.check,
+    roles.check,
+    budgets.check,
+    connectors.check,
+    devices.check,
+    diffusion.check,
+)
 # Errors after which it is unclear who sits on which device.
 _UNSETTLES_DEVICES = ("device", "replica")
 
@@ -34,6 +42,7 @@ _UNSETTLES_DEVICES = ("device", "replica")
 def run_rules(resolution: Resolution) -> list[Finding]:
     """The resolver's findings and the rules', in the order of the files, less those that a comment hides."""
     findings = [offer_repair(finding, resolution) for finding in resolution.ledger.findings]
+    findings = [finding for finding in findings if not roles.is_superseded(finding, resolution)]
     for check in (*_ALWAYS, *(_ONCE_RESOLVED if resolution.ledger.resolves else ())):
         findings += check(resolution)
     if not any(it.severity == "error" and word in it.rule for it in findings for word in _UNSETTLES_DEVICES):
@@ -59,7 +68,7 @@ def _one_each(findings: list[Finding]) -> list[Finding]:
         node = finding.node
         if finding.severity != "error" and node is not None and (node in refused or node.source.bundled):
             continue
-        kept.setdefault(finding if node is None else (node, finding.rule), finding)
+        kept.setdefault(finding if node is None else (node, finding.severity == "error" or finding.rule), finding)
     return list(kept.values())
 
 

@@ -30,9 +30,7 @@ def quoted(node: Node) -> str:
 
 def subject(node: Node) -> str:
     """Like `quoted`, but a mapping comes with the names of the settings in it."""
-    return (
-        f"`{shorten(node.name)}` (with {names_of(node.settings())})" if node.is_mapping and node.value else quoted(node)
-    )
+    return f"{quoted(node)} (with {names_of(node.settings())})" if node.is_mapping and node.value else quoted(node)
 
 
 def names_of(nodes: Iterable[Node]) -> str:

@@ -41,7 +41,9 @@ def _class_name(resolution: Resolution, definition: Node) -> Iterator[Finding]:
     node, classes = definition.value["name"], resolution.release.names("connector_classes")
     if isinstance(node.value, str) and node.value in classes:
         return
-    meant = closest(node.value, classes) or closest(f"{node.value}Connector", classes)
+    stems = {name.removesuffix("Connector"): name for name in classes}
+    stem = node.value if isinstance(node.value, str) and node.value in stems else closest(node.value, stems)
+    meant = closest(node.value, classes) or stems.get(stem or "")
     message = f"{quoted(node)} is not a connector class, so the stages that use `{definition.name}` cannot start"
     advice = did_you_mean(meant) or f"the classes are {listing(sorted(classes))}"
     finding = Finding.at(node, "unknown-connector-class", message, help=advice)

@@ -8,6 +8,7 @@ from omni_config.findings import Finding, Fix
 from omni_config.resolve.devices import DEGREES, device_ids
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.rules.building import clash, facts, local_stages, number, quoted, stages_of, with_fix
+from omni_config.rules.roles import replica_count, replica_layout
 from omni_config.sources.nodes import Node
 from omni_config.wording import counted, listing, shorten
 
@@ -18,13 +19,6 @@ _MOST_REPLICAS_LISTED = 8
 
 def degree_nodes(stage: ResolvedStage) -> list[Node]:
     return [stage.nodes[key] for key in DEGREES if key in stage.nodes and number(stage, key) > 1]
-
-
-def replica_count(resolution: Resolution, stage: ResolvedStage) -> int:
-    """How many replicas this command line starts: under `--stage-id`, `num_replicas` does not decide."""
-    if resolution.flags.get("stage_id") == stage.stage_id:
-        return int(resolution.flags.get("omni_dp_size_local") or 1)
-    return number(stage, "num_replicas")
 
 
 def check(resolution: Resolution) -> Iterator[Finding]:
@@ -38,7 +32,7 @@ def check(resolution: Resolution) -> Iterator[Finding]:
             yield _replicas_without_devices(resolution, stage)
     for stage in stages_of(resolution, "diffusion"):
         listed = device_ids(stage.values.get("devices") or "")
-        if len(stage.replica_devices) == 1 == number(stage, "num_replicas") and len(listed) > stage.world_size:
+        if replica_count(resolution, stage) == 1 == number(stage, "num_replicas") and len(listed) > stage.world_size:
             message = (
                 f"{stage.label} uses {stage.world_size} of the {len(listed)} `devices` that it is given: "
                 "its parallel degrees decide"
@@ -79,13 +73,13 @@ def _too_few(resolution: Resolution, stage: ResolvedStage, devices: str) -> Find
         f"but `devices` lists {count}"
     )
     advice = f"list {stage.world_size} devices, or lower the parallel degrees"
-    return clash([stage.nodes["devices"], *degrees], "too-few-devices", message, advice)
+    return clash([stage.nodes["devices"], *degrees], "device-count", message, advice)
 
 
 def _repeated_ids(resolution: Resolution, stage: ResolvedStage, devices: str) -> Finding | None:
     if resolution.inputs.platform == "cpu":
         return None
-    for replica in stage.replica_devices:
+    for replica in replica_layout(resolution, stage):
         ranks = Counter(device_ids(replica or "")[: stage.world_size])
         if repeated := [device for device, count in ranks.items() if count > 1]:
             message = f"`devices` gives device {repeated[0]} to several ranks of one replica of {stage.label}"
@@ -95,8 +89,8 @@ def _repeated_ids(resolution: Resolution, stage: ResolvedStage, devices: str) ->
 
 
 def _template(resolution: Resolution, stage: ResolvedStage, devices: str) -> Finding | None:
-    replicas = [replica for replica in stage.replica_devices if replica]
-    if len(replicas) < 2 or len(device_ids(devices)) != stage.world_size or replica_count(resolution, stage) < 2:
+    replicas = [replica for replica in replica_layout(resolution, stage) if replica]
+    if len(replicas) < 2 or len(device_ids(devices)) != stage.world_size:
         return None
     shown = [f'"{replica}"' for replica in replicas[:_MOST_REPLICAS_LISTED]]
     if len(replicas) > len(shown):
@@ -109,7 +103,8 @@ def _template(resolution: Resolution, stage: ResolvedStage, devices: str) -> Fin
 
 def _replicas_without_devices(resolution: Resolution, stage: ResolvedStage) -> Finding:
     count = replica_count(resolution, stage)
-    node = resolution.flags.nodes.get("omni_dp_size_local") or stage.nodes["num_replicas"]
+    node = resolution.flags.nodes.get("omni_dp_size_local") or stage.nodes.get("num_replicas")
+    assert node is not None
     message = f"{quoted(node)} without `devices` puts all {counted(count, 'replica')} of {stage.label} on one device"
     if stage.world_size > 1:
         message = message.replace("one device", f"the same {stage.world_size} devices")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from omni_config.findings import Finding, Fix
+from omni_config.resolve.planning import implied_settings
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.rules.building import clash, facts, names_of, number, quoted, stages_of, with_fix
 from omni_config.wording import closest, did_you_mean, listing, shorten
@@ -87,18 +88,9 @@ def _conflicts(stage: ResolvedStage) -> Iterator[Finding]:
             others = names_of(stage.nodes[key] for key in excluded)
             problem = f"`diffusion_compile_granularity: full` cannot be combined with {others}"
             yield conflict(["diffusion_compile_granularity", *excluded], problem, "compile with `regional`")
-    paged = values.get("diffusion_kv_mode") == "paged_scheduler"
-    for key in ("enable_prefix_caching", "kv_transfer_config"):
-        if values.get(key) and not paged:
-            problem = f"`{key}` needs `diffusion_kv_mode: paged_scheduler` on a diffusion stage"
-            yield conflict([key, "diffusion_kv_mode"], problem, "set that mode, or turn it off for this stage")
-    if paged and values.get("diffusion_kv_max_rows_per_request") is None:
-        problem = "`diffusion_kv_mode: paged_scheduler` needs `diffusion_kv_max_rows_per_request`"
-        yield conflict(["diffusion_kv_mode"], problem, "set it")
-    for key in ("diffusers_load_kwargs", "diffusers_call_kwargs"):
-        if values.get(key) and values.get("diffusion_load_format") != "diffusers":
-            problem = f"`{key}` needs `diffusion_load_format: diffusers`"
-            yield conflict([key, "diffusion_load_format"], problem, f"set that format, or remove `{key}`")
+    if values.get("kv_transfer_config") and values.get("diffusion_kv_mode") != "paged_scheduler":
+        problem = "`kv_transfer_config` needs `diffusion_kv_mode: paged_scheduler`"
+        yield conflict(["kv_transfer_config", "diffusion_kv_mode"], problem, "set that mode")
 
 
 def _weaker_offload(stage: ResolvedStage) -> Iterator[Finding]:
@@ -129,7 +121,7 @@ def _host_weights(resolution: Resolution, stage: ResolvedStage) -> Iterator[Find
     keys += [key for key in _QUANTIZATION if str(values.get(key)).lower() != "none"]
     keys += ["diffusion_load_format"] * (values.get("diffusion_load_format", "default") != "default")
     obstacles = [quoted(nodes[key]) for key in keys]
-    model_class = values.get("model_class_name")
+    model_class = (implied_settings(resolution, stage) | values).get("model_class_name")
     supported = facts(resolution)["host_weight_classes"]
     if model_class in resolution.release.table("models")["diffusion_classes"] and model_class not in supported:
         obstacles.append(f"the model class {model_class}")

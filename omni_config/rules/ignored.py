@@ -52,6 +52,9 @@ def check(resolution: Resolution) -> Iterator[Finding]:
     for setting, fate in resolution.fates():
         if fate.status == "ignored" and fate.block is not None and is_authored(setting):
             blocks.setdefault(fate.block, fate)
+        # Text that cannot be parsed is in force if it erased a weaker value, and still not what was meant.
+        elif fate.status == "in-force" and is_authored(setting):
+            blocks |= {setting: it for it in resolution.ledger.outcomes(setting) if it.reason == Reason.UNPARSED}
     together: dict[object, list[Node]] = {}
     for block, fate in blocks.items():
         if fate.reason in (Reason.GENERIC_DIFFUSION, Reason.BESIDE_ENGINE_ARGS):

@@ -9,8 +9,9 @@ from omni_config.gpus import parse_gpus
 from omni_config.resolve.devices import device_ids
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.rules.building import clash, is_authored, local_stages, number, quoted
-from omni_config.rules.devices import degree_nodes, replica_count
+from omni_config.rules.devices import degree_nodes
 from omni_config.rules.environment import sets_visibility
+from omni_config.rules.roles import replica_layout
 from omni_config.sources.nodes import Node
 from omni_config.wording import counted, listing
 
@@ -48,8 +49,7 @@ def _tenants(resolution: Resolution, placement: dict[int, str]) -> dict[_Device,
     for stage in local_stages(resolution):
         if _is_placed_by_others(resolution, stage):
             continue
-        replicas = stage.replica_devices[: replica_count(resolution, stage)]
-        for replica in replicas:
+        for replica in replica_layout(resolution, stage):
             listed = device_ids(replica) if replica and replica.strip().lower() != "cpu" else []
             # Unrestricted, a stage takes the first devices of the machine.
             ids = listed[: stage.world_size] or map(str, range(min(stage.world_size, _MOST_DEVICES_LISTED**2)))

@@ -7,7 +7,7 @@ from omni_config.findings import Finding, Severity
 from omni_config.resolve.ledger import Outcome
 from omni_config.resolve.reasons import Reason
 from omni_config.resolve.resolution import Resolution
-from omni_config.rules.building import is_authored, names_of, places_of, quoted, redundant, subject
+from omni_config.rules.building import clash, is_authored, names_of, places_of, quoted, redundant, subject
 from omni_config.rules.running import reads_the_same, same_value
 from omni_config.rules.stages import absence
 from omni_config.sources.nodes import Node
@@ -18,7 +18,6 @@ _ADVICE = {
     Reason.STAGE_VALUE: "set it on the stage itself",
     Reason.NESTED_PARALLEL: "set it inside `parallel_config`",
     Reason.QUANTIZATION_CONFIG: "change `quantization_config` instead",
-    Reason.RUNTIME_SECTION: "keep one of the two sections",
     Reason.OTHER_END: "name the same connector at both ends",
     Reason.REPEATED_FLAG: "give the flag once",
 }
@@ -27,6 +26,7 @@ _ADVICE = {
 def check(resolution: Resolution) -> Iterator[Finding]:
     replaced: dict[Node, list[Node]] = {}
     repeated: dict[tuple[object, ...], list[tuple[Node, Node]]] = {}
+    hidden: dict[str, list[Node]] = {}
     losses: dict[Node, list[Outcome]] = {}
     for setting, fate in resolution.fates():
         if fate.status == "refused":
@@ -35,7 +35,9 @@ def check(resolution: Resolution) -> Iterator[Finding]:
             winner = outcome.by
             if outcome.status != "overridden" or winner is None:
                 continue
-            if _is_repeated_stage(setting, winner, outcome):
+            if winner.path[:1] == ("runtime",) and setting.path[0] in ("connectors", "edges"):
+                hidden.setdefault(setting.path[0], []).append(setting)
+            elif _is_repeated_stage(setting, winner, outcome):
                 repeated.setdefault(_entry_path(setting), []).append((setting, winner))
             elif outcome.reason == Reason.REPLACED_MAPPING:
                 if fate.status != "in-force":
@@ -48,6 +50,10 @@ def check(resolution: Resolution) -> Iterator[Finding]:
         yield from _replaced_mapping(resolution, winner, list(dict.fromkeys(lost)))
     for pairs in repeated.values():
         yield _repeated_stage(resolution, pairs)
+    for name, lost in hidden.items():
+        section, winner = resolution.merged[name], resolution.merged["runtime"].value[name]
+        message = f"{subject(section)} has no effect: `runtime.{name}` hides it"
+        yield clash([section, winner, *lost], "overridden-setting", message, "keep one of them", severity="warning")
 
 
 def _strength(node: Node) -> tuple[int, bool, bool]:
@@ -70,7 +76,9 @@ def _loss(resolution: Resolution, loser: Node, outcomes: list[Outcome]) -> Itera
     fate = resolution.ledger.fate(next(loser.settings()))
     partly = fate is not None and fate.status == "in-force"
     reason = outcomes[0].reason
-    if not differing:
+    # A default that one stage restates and the others replace is no surprise to the author of both.
+    if len(differing) < len(winners) and all(_strength(winner) == _strength(loser) for winner in differing):
+        winners = [winner for winner in winners if winner not in differing]
         if not partly and reason != Reason.OTHER_END:
             detail = f"{quoted(winners[0])} at {winners[0].location} says the same"
             yield redundant(resolution, loser, detail, places_of(winners, "this one is used"))

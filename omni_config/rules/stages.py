@@ -1,4 +1,4 @@
-"""What a file leaves out, and what a role on the command line does to its stage."""
+"""What a file leaves out: stages, and the values of the bundled file that it replaces."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -7,16 +7,14 @@ from omni_config.findings import Finding
 from omni_config.releases.entries import GENERIC_DIFFUSION
 from omni_config.resolve.reasons import Reason
 from omni_config.resolve.resolution import Resolution, ResolvedStage
-from omni_config.rules.building import clash, is_authored, local_stages, number, quoted
-from omni_config.rules.devices import replica_count
+from omni_config.rules.building import is_authored
 from omni_config.sources.nodes import Location, Node
-from omni_config.wording import closest, counted, listing
+from omni_config.wording import closest, listing
 
 _MOST_DEFAULTS_NAMED = 6
 
 
 def check(resolution: Resolution) -> Iterator[Finding]:
-    yield from _replica_count(resolution)
     if resolution.plan is None or not resolution.documents or resolution.documents[0].root.source.bundled:
         return
     if resolution.plan.pipeline != GENERIC_DIFFUSION:
@@ -74,9 +72,9 @@ def _lost_defaults(resolution: Resolution) -> Iterator[Finding]:
         return
     entries, wired = _bundled_entries(resolution.release.bundled, name)
     lost = ["connectors"] if wired and not resolution.links else []
+    keys, fixed = resolution.release.keys, resolution.release.names("stage_metadata")
     for stage in resolution.stages:
-        present = {*stage.nodes, *stage.fields, *stage.sampling, "stage_id", "parallel_config"}
-        keys = resolution.release.keys
+        present = {*stage.nodes, *stage.fields, *stage.sampling, "parallel_config", *fixed}
         for key, value in entries.get(stage.stage_id, {}).items():
             description = keys.get(key, {}).get(stage.topology.kind, {})
             if key == "default_sampling_params" and isinstance(value, dict):
@@ -102,21 +100,3 @@ def _bundled_entries(bundled: Mapping[str, Mapping[str, Any]], name: Any) -> tup
             entries[entry["stage_id"]] = entry | entries.get(entry["stage_id"], {})
         name = bundled[name].get("base_config")
     return entries, any("input_connectors" in entry or "output_connectors" in entry for entry in entries.values())
-
-
-def _replica_count(resolution: Resolution) -> Iterator[Finding]:
-    if resolution.flags.get("stage_id") is None:
-        return
-    for stage in local_stages(resolution):
-        node, count = stage.nodes.get("num_replicas"), replica_count(resolution, stage)
-        flag = resolution.flags.nodes.get("omni_dp_size_local")
-        # A flag that was typed is meant to beat the file.
-        if node is None or flag is not None or number(stage, "num_replicas") == count or not is_authored(node):
-            continue
-        message = (
-            f"{quoted(node)} has no effect on this process: under `--stage-id` it starts "
-            f"{counted(count, 'replica')} of {stage.label}"
-        )
-        advice = f"pass `--omni-dp-size-local {number(stage, 'num_replicas')}`, or start the others with `--headless`"
-        nodes = [node, resolution.flags.nodes.get("stage_id")]
-        yield clash(nodes, "role-replicas", message, advice, severity="warning")

@@ -43,9 +43,7 @@ def _right_place(resolution: Resolution, node: Node, reason: Reason | None) -> s
     if reason == Reason.STRATEGY_KEY:
         return None
     if key in RENAMED_STAGE_KEYS:
-        return (
-            f"write `{RENAMED_STAGE_KEYS[key]}` {'directly in the entry' if node.address[0] is not None else in_entry}"
-        )
+        return f"write `{RENAMED_STAGE_KEYS[key]}` {'in the entry itself' if node.address[0] is not None else in_entry}"
     is_stage_key = key in release.keys or key in release.names("stage_reserved")
     if reason == Reason.RUNTIME_KEY:
         return "move it out of `runtime`, directly into the entry" if is_stage_key else None

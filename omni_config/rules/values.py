@@ -40,7 +40,7 @@ def check(resolution: Resolution) -> Iterator[Finding]:
             if name in choices and isinstance(node.value, str):
                 if _LOOKED_UP_AS.get((kind, name), str)(node.value) not in choices[name]:
                     yield from _unknown_choice(resolution, stage, name, node, choices[name])
-            elif node.value == "None" and stage.values.get(key) == "None" and key != "devices":
+            elif stage.values.get(key) in ("None", ["None"]) and key != "devices":
                 yield _none_as_text(resolution, node)
             elif _is_rounded(node.value, stage.values.get(key)):
                 message = f"{quoted(node)} is read as {stage.values[key]}"

@@ -27,6 +27,7 @@ from omni_config.sync.schemas import field_names
 
 _PACKAGE = Path(vllm_omni.__file__).parent
 _SETTINGS_HOLDER = re.compile("extra|cfg|config|option|setting", re.IGNORECASE)
+_OTHER_HOLDER = re.compile("attr|info|meta")
 _SETTING_NAME = re.compile("[a-z][a-z0-9_]+")
 
 
@@ -107,7 +108,8 @@ def _setting_names(tree: ast.AST) -> Iterator[str]:
         if isinstance(node, ast.Call):
             parts = [node.func, *node.args]
             # A local helper such as `_int("name", 5)` closes over the mapping.
-            is_helper = isinstance(node.func, ast.Name) and bool(node.args) and isinstance(node.args[0], ast.Constant)
+            subject = "".join(map(ast.unparse, [node.func, *node.args[:1]]))
+            is_helper = isinstance(node.func, ast.Name) and not _OTHER_HOLDER.search(subject)
         elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
             parts, is_helper = [node.value, node.slice], False
         elif isinstance(node, ast.Compare):

@@ -1,0 +1,102 @@
+token-budget:
+  severity: error
+  summary: "`max_num_batched_tokens` is too small for the stage."
+  details: It must cover `max_num_seqs`, and with chunked prefill off a whole `max_model_len`.
+  bad: |
+    pipeline: voxcpm2
+    stages: [{stage_id: 0, max_model_len: 4096, max_num_batched_tokens: 512, enable_chunked_prefill: false}]
+  good: |
+    pipeline: voxcpm2
+    stages: [{stage_id: 0, max_model_len: 4096, max_num_batched_tokens: 512}]
+
+unsupported-async-chunk:
+  severity: error
+  summary: "`async_chunk` is on for a pipeline whose stages cannot stream to each other."
+  details: In 0.30.0 it is on unless turned off. 0.32.0rc1 turns it off itself, which is an `inactive-setting`.
+  bad: |
+    pipeline: glm_image
+    stages: [{stage_id: 0, devices: "0"}, {stage_id: 1, devices: "1"}]
+  good: |
+    pipeline: glm_image
+    async_chunk: false
+    stages: [{stage_id: 0, devices: "0"}, {stage_id: 1, devices: "1"}]
+
+async-chunk-mismatch:
+  severity: error
+  summary: One end of a streaming edge opts out of `async_chunk` and the other does not.
+  details: Both ends must agree.
+  bad: |
+    pipeline: qwen3_tts
+    stages: [{stage_id: 0, devices: "0"}, {stage_id: 1, devices: "1", async_chunk: false}]
+  good: |
+    pipeline: qwen3_tts
+    async_chunk: false
+    stages: [{stage_id: 0, devices: "0"}, {stage_id: 1, devices: "1"}]
+
+unsupported-model-runner:
+  severity: error
+  summary: "`model_runner: v2` does not run on this platform, or in this session mode."
+  details: A platform section can choose `v1`.
+  bad: |
+    pipeline: voxcpm2
+    model_runner: v2
+    $ omni-config check deploy.yaml --platform npu
+  good: |
+    pipeline: voxcpm2
+    model_runner: v2
+    platforms: {npu: {model_runner: v1}}
+    $ omni-config check deploy.yaml --platform npu
+
+diffusion-conflict:
+  severity: error
+  summary: Offload, cache, compile or KV transfer settings of a diffusion stage do not go together.
+  details: The stage finds out when it is launched, possibly after the others have loaded.
+  bad: |
+    pipeline: wan2_2_ti2v
+    stages: [{stage_id: 0, enable_distributed_layerwise_offload: true, dlo_resident_layers: 4}]
+  good: |
+    pipeline: wan2_2_ti2v
+    stages: [{stage_id: 0, enable_distributed_layerwise_offload: true, dlo_resident_layers: 4, dlo_use_allgather: false}]
+
+unsupported-host-weights:
+  severity: error
+  summary: Host weights are `required` for a stage whose weights the store cannot hold.
+  details: It holds no quantized, sharded or LoRA-adapted weights, and serves only a few model classes.
+  bad: |
+    pipeline: wan2_2_ti2v
+    stages:
+      - stage_id: 0
+        model_class_name: Flux2KleinPipeline
+        host_weight_runtime_mode: required
+        host_weight_runtime_root: /var/cache/weights
+        enable_distributed_layerwise_offload: true
+        dlo_use_allgather: false
+        quantization: fp8
+  good: |
+    pipeline: wan2_2_ti2v
+    stages:
+      - stage_id: 0
+        enable_distributed_layerwise_offload: true
+        dlo_use_allgather: false
+        quantization: fp8
+
+kv-transfer-layout:
+  severity: error
+  summary: "`kv_transfer_config` beside a diffusion stage has another layout than the one supported."
+  details: That one is an LLM stage 0 as `kv_producer` and a diffusion stage 1 as `kv_consumer`.
+  bad: |
+    pipeline: glm_image
+    async_chunk: false
+    stages:
+      - {stage_id: 0, devices: "0", kv_transfer_config: {kv_connector: MooncakeConnector, kv_role: kv_producer}}
+      - {stage_id: 1, devices: "1"}
+  good: |
+    pipeline: glm_image
+    async_chunk: false
+    stages:
+      - {stage_id: 0, devices: "0", kv_transfer_config: {kv_connector: MooncakeConnector, kv_role: kv_producer}}
+      - stage_id: 1
+        devices: "1"
+        kv_transfer_config: {kv_connector: MooncakeConnector, kv_role: kv_consumer}
+        diffusion_kv_mode: paged_scheduler
+        diffusion_kv_max_rows_per_request: 2

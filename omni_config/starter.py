@@ -1,0 +1,52 @@
+"""A first deploy file for a model: the release's own values, less those that do nothing."""
+
+import copy
+import shlex
+from dataclasses import replace
+
+from omni_config.findings import ConfigError
+from omni_config.inputs import Inputs
+from omni_config.plan import Plan
+from omni_config.releases.release import Release
+from omni_config.resolve.resolver import resolve
+from omni_config.rules import run_rules
+from omni_config.wording import printable
+from omni_config.yaml_output import deploy_yaml
+
+
+def starting_file(inputs: Inputs) -> str | None:
+    """None if the engine reads no deploy file for this model. Raises ConfigError if the model does not resolve."""
+    resolution = resolve(inputs)
+    if resolution.plan is None and resolution.pipeline is not None and not resolution.documents:
+        # Without a bundled file, nothing turns off the streaming that this pipeline lacks.
+        resolution = resolve(replace(inputs, serve_flags=["--no-async-chunk"]))
+    plan = resolution.plan
+    if plan is None:
+        raise ConfigError(run_rules(resolution))
+    if resolution.is_generic and not resolution.release.switches["generic_diffusion_reads_file"]:
+        return None
+    deploy = copy.deepcopy(plan.deploy)
+    if not resolution.documents:
+        deploy["stages"] = _one_device_each(plan)
+    read = resolution.release.table("facts")["connector_extras"]
+    for connector in deploy.get("connectors", {}).values():
+        extra = {key: value for key, value in connector.pop("extra", {}).items() if key in read}
+        connector |= {"extra": extra} if extra else {}
+    return _header(plan, resolution.release) + deploy_yaml(deploy)
+
+
+def _one_device_each(plan: Plan) -> list[dict[str, object]]:
+    return [{"stage_id": stage.stage_id, "devices": str(stage.stage_id)} for stage in plan.stages]
+
+
+def _header(plan: Plan, release: Release) -> str:
+    model = shlex.quote(printable(plan.model or "MODEL"))
+    command = f"vllm serve {model} --omni"
+    if plan.pipeline_entry or plan.platform == "cpu":
+        command = f"omni-launch serve {model} --platform {plan.platform}"
+    lines = [
+        f"For vLLM-Omni {release.version} on {plan.platform}. This file replaces the bundled one; it needs no base.",
+        f"Stages: {', '.join(f'{stage.stage_id} {printable(stage.model_stage)}' for stage in plan.stages)}",
+        f"Serve: {command} --deploy-config FILE",
+    ]
+    return "".join(f"# {line}\n" for line in lines)

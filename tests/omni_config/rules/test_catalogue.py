@@ -1,0 +1,87 @@
+import ast
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import omni_config
+from omni_config.releases import selection
+from omni_config.rules.catalogue import as_markdown, catalogue
+from tests.omni_config.rules.examples import findings_of, invoke, run_example
+
+RULES = catalogue()
+PACKAGE = Path(omni_config.__file__).parent
+BAD_USAGE = ("unknown-release", "invalid-settings")
+
+
+@pytest.fixture(params=RULES)
+def rule(request, monkeypatch):
+    installed = "0.30.1" if request.param == "nearest-release" else None
+    monkeypatch.setattr(selection, "installed_version", lambda: installed)
+    return RULES[request.param]
+
+
+def others_than_notes(findings, rule):
+    return [(it["rule"], it["severity"]) for it in findings if it["severity"] != "note" or it["rule"] == rule.name]
+
+
+def test_bad_example_gives_that_one_finding(rule, tmp_path):
+    result = run_example(tmp_path, rule.bad, "--format=json")
+    if rule.name in BAD_USAGE:
+        assert (result.exit_code, result.stderr.split(":")[0]) == (2, f"error[{rule.name}]")
+    else:
+        assert others_than_notes(findings_of(result), rule) == [(rule.name, rule.severity)]
+
+
+def test_good_example_is_clean(rule, tmp_path):
+    assert others_than_notes(findings_of(run_example(tmp_path, rule.good, "--format=json")), rule) == []
+
+
+def test_fix_is_as_declared(rule, tmp_path):
+    def plan():
+        return invoke(tmp_path, "render", "deploy.yaml", "--format=json").stdout
+
+    def is_mended(*options):
+        return rule.name not in run_example(tmp_path, rule.bad, "--fix", *options).output
+
+    if rule.fix is None:
+        assert not is_mended("--unsafe-fixes")
+        return
+    run_example(tmp_path, rule.bad)
+    before = plan()
+    assert is_mended() == (rule.fix == "safe")
+    assert plan() == before
+    assert is_mended("--unsafe-fixes")
+    assert invoke(tmp_path, "check", "deploy.yaml", "--strict").exit_code == 0
+
+
+def test_every_rule_in_the_source_is_in_the_catalogue():
+    parts = ("resolve", "sources", "releases", "rules", "lint")
+    paths = [PACKAGE / "placement.py", *(path for part in parts for path in (PACKAGE / part).rglob("*.py"))]
+    reporters = {"refuse", "_refuse", "refusal", "at", "clash", "_note", "_finding"}
+    named = {
+        argument.value
+        for path in paths
+        for call in ast.walk(ast.parse(path.read_text()))
+        if isinstance(call, ast.Call) and ast.unparse(call.func).rpartition(".")[2] in reporters
+        for argument in [*call.args, *(keyword.value for keyword in call.keywords)]
+        if isinstance(argument, ast.Constant) and re.fullmatch("[a-z]+(-[a-z]+)+", str(argument.value))
+    }
+    assert len(named) > 50
+    assert named - RULES.keys() == set()
+
+
+def test_the_page_is_up_to_date():
+    page = PACKAGE.parent / "docs" / "rules.md"
+    assert page.read_text() == as_markdown(), "run: omni-config rules --format markdown > docs/rules.md"
+
+
+def test_rules_command_lists_and_explains(tmp_path):
+    listed = invoke(tmp_path, "rules").stdout
+    assert [name for name in RULES if f"  {name} " not in listed] == []
+    assert "max_batch_size: 8" in invoke(tmp_path, "rules", "renamed-key").stdout
+    (described,) = json.loads(invoke(tmp_path, "rules", "renamed-key", "--format=json").stdout)["rules"]
+    assert (described["severity"], described["fix"]) == ("error", "unsafe")
+    misspelt = invoke(tmp_path, "rules", "renamed-keys")
+    assert (misspelt.exit_code, "did you mean `renamed-key`?" in misspelt.stderr) == (2, True)
