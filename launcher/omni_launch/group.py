@@ -72,6 +72,12 @@ class Group:
         kept = {path: inode for path, inode in known.items() if path in files or Path(path).parent != shm.SHM}
         self.trace.shm_files = kept | {path: inode for path, inode in files.items() if inode in held}
 
+    def refresh_payload_locks(self) -> None:
+        """Keeps the last view from before a crash, after which the tracker may act sooner than we do."""
+        if any(member.kind == "leader" for member in self.members) and self.phase == "running":
+            self._payload_locks = {}
+            self._note_payload_locks()
+
     def stop(self, grace: float) -> None:
         self._kill_at = min(self._kill_at, time.monotonic() + grace)
         if self.phase == "running":

@@ -31,7 +31,11 @@ def load_inputs(serve_flags: Sequence[str], *, plan_file: str | Path | None = No
         if plan_file is not None:
             return _from_plan(load_plan(plan_file), serve_flags, given)
         plan = _checked(serve_flags, **given)
-        return Inputs(plan, ServeFlags.parse(serve_flags, plan.target), self_contained="pipeline" in given)
+        return Inputs(
+            plan,
+            ServeFlags.parse(serve_flags, plan.target, given.get("pipelines", ())),
+            self_contained="pipeline" in given,
+        )
     except ConfigError as error:
         raise _refusal(error.findings) from None
 
@@ -54,7 +58,8 @@ def require_installed_release(inputs: Inputs, pipelines: Sequence[str | Path]) -
 
 
 def _from_plan(saved: Plan, serve_flags: Sequence[str], given: dict[str, Any]) -> Inputs:
-    typed = ServeFlags.parse(serve_flags, saved.target)
+    folders = given.get("pipelines", ())
+    typed = ServeFlags.parse(serve_flags, saved.target, folders)
     fixed = {"pipeline": saved.pipeline, "platform": saved.platform}
     if "deploy_config" in typed or any(given.pop(name, value) != value for name, value in fixed.items()):
         raise LaunchError(
@@ -73,13 +78,13 @@ def _from_plan(saved: Plan, serve_flags: Sequence[str], given: dict[str, Any]) -
         if saved.pipeline_entry:
             entries.mkdir()
             (entries / "entry.yaml").write_text(yaml.safe_dump(saved.pipeline_entry), encoding="utf-8")
-            given["pipelines"] = [*given.get("pipelines", ()), entries]
+            given["pipelines"] = [*folders, entries]
         plan = _checked(
             [*flags, "--deploy-config", str(deploy_file)] if saved.deploy else flags,
             errors_only=not typed.without("model"),
             **{"platform": saved.platform, "target": saved.target, "place": place_flags(saved)[1::2]} | given,
         )
-    return Inputs(plan, ServeFlags.parse(flags, plan.target), self_contained=True)
+    return Inputs(plan, ServeFlags.parse(flags, plan.target, folders), self_contained=True)
 
 
 def _checked(serve_flags: Sequence[str], *, errors_only: bool = False, **inputs: Any) -> Plan:

@@ -1,7 +1,7 @@
 """Turns a plan into process descriptions. Pure, so `--dry-run` shows exactly what every backend runs."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -39,6 +39,8 @@ class LayoutOptions:
     """Run the plan's own deploy file and flags instead of the user's, which may not be there."""
     stage_overrides: Overrides = field(default_factory=dict)
     queue_length: int = 1
+    pipelines: Sequence[str] = ()
+    """The folders of `--pipelines`, which may hold the data of the plan's release."""
 
 
 def describe(plan: Plan, flags: ServeFlags, options: LayoutOptions) -> Deployment:
@@ -50,9 +52,11 @@ class _Layout:
         self.plan = plan
         self.options = options
         self.typed = flags
-        self.flags = ServeFlags.parse(plan.serve_args, plan.target) if options.self_contained else flags
+        self.flags = (
+            ServeFlags.parse(plan.serve_args, plan.target, options.pipelines) if options.self_contained else flags
+        )
         self.model = flags.model or plan.model
-        self.switches = release_switches(plan.target)
+        self.switches = release_switches(plan.target, options.pipelines)
         self.visible = options.environ.get("CUDA_VISIBLE_DEVICES")
         self.master = (
             str(flags.get("omni_master_address") or options.master_address),

@@ -113,6 +113,8 @@ class LocalHost:
             present = {path for path in shm.scratch_files() if not shm.payload_of(path)}
             self._scanner.scan(groups, everything=False)
             self._claim_new_shm(present, steady)
+            for group in groups:
+                group.refresh_payload_locks()
         self._scanner.advance(groups)
         reports = {}
         for name, child in list(self._children.items()):

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import shutil
+from pathlib import Path
 
 import pytest
 import yaml
@@ -232,3 +234,9 @@ def test_bad_plan_is_named(tmp_path, content):
     result = serve("--plan", tmp_path / "plan.json")
     assert result.exit_code == 1
     assert "plan.json" in result.stderr
+
+
+def test_release_that_the_user_synced_can_be_served(tmp_path):
+    shutil.copytree(Path(__file__).parents[2] / "pipelines" / "0.32.0rc1", tmp_path / "0.40.0")
+    processes = dry_run(TTS, "--layout", "split", "--pipelines", tmp_path, "--target", "0.40.0")
+    assert value(processes["frontend"], "--stage-id") == "none"

@@ -75,6 +75,7 @@ def serve(
         self_contained=inputs.self_contained,
         stage_overrides=policy.stage_overrides(inputs.plan),
         queue_length=policy.queue_length(inputs.plan),
+        pipelines=sources["pipelines"],
     )
     if dry_run and output_format == "json":
         click.echo(_as_json(spread.describe(inputs, layout_options)))
