@@ -111,6 +111,8 @@ class Trial:
                 self.shared_memory |= {each.path for each in process.memory_maps() if each.path.startswith("/dev/shm/")}
 
     def says_ready(self) -> bool:
+        if not self.ready_after and any(parent.poll() is not None for parent in self.parents):
+            raise SystemExit(f"This did not start: {[parent.args for parent in self.parents]}")
         probe = (self.status_port, "/ready") if self.with_launcher else (self.port, "/health")
         return http_status(*probe) == 200
 
@@ -217,11 +219,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3, help="how often to time the start")
     parser.add_argument("--only", choices=["start", "stop", "faults"])
+    parser.add_argument("--model", help="a folder from `python -m omni_cpu.checkpoints image`; built if left out")
     arguments = parser.parse_args()
     print(f"vllm-omni {version('vllm-omni')}, {os.cpu_count()} cores, a tiny random image model on CPU")
     with tempfile.TemporaryDirectory() as folder:
-        model = f"{folder}/tiny-image"
-        subprocess.run([sys.executable, "-m", "omni_cpu.checkpoints", "image", model], check=True, capture_output=True)
+        model = arguments.model or f"{folder}/tiny-image"
+        if not arguments.model:
+            build = [sys.executable, "-m", "omni_cpu.checkpoints", "image", model]
+            subprocess.run(build, check=True, capture_output=True)
         if arguments.only in (None, "start"):
             measure_start(model, arguments.repeats)
         for name, measure in (("stop", measure_stop), ("faults", measure_faults)):
