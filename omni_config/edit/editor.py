@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from omni_config.edit.excerpts import Excerpt, plain
+from omni_config.edit.excerpts import Excerpt, flow_text, plain
 from omni_config.edit.spans import Entry, Position, Span, parse_spans
 from omni_config.edit.splices import Splicer
 from omni_config.findings import ConfigError
@@ -38,7 +38,9 @@ class Editor:
     Values are plain data or excerpts. Interpolations are plain text here. Raises ConfigError if the text is not YAML.
     """
 
-    def __init__(self, text: str, file: str = "") -> None:
+    def __init__(self, text: str, file: str = "", *, through_anchors: bool = False) -> None:
+        """`through_anchors` lets an edit of an anchored value reach its aliases, if the caller checks the result."""
+        self._through_anchors = through_anchors
         self._bom = _BOM if text.startswith(_BOM) else ""
         self._file = file
         self._load(text.removeprefix(_BOM))
@@ -53,12 +55,15 @@ class Editor:
             return None
         return steps[-1].node if steps else self.root
 
-    def excerpt(self, path: KeyPath) -> Excerpt:
-        """A value with its spelling and comments, to be set elsewhere or in another file."""
+    def excerpt(self, path: KeyPath, *, detached: bool = False) -> Excerpt:
+        """A value with its spelling and comments, to be set elsewhere or in another file.
+
+        With `detached` it also takes the blank lines above, and the comments beyond them.
+        """
         step = self._existing(path)[-1]
         if step.parent is None or step.entry is None:
             return Excerpt(step.node.plain())
-        return self._splicer.excerpt(step.parent, step.entry, step.node.plain())
+        return self._splicer.excerpt(step.parent, step.entry, step.node.plain(), detached=detached)
 
     def remove(self, path: KeyPath, *, prune: bool = True, with_comments: bool = False) -> None:
         """Take out a setting, and the comment on its line. The comments above it go only `with_comments`.
@@ -131,6 +136,15 @@ class Editor:
             self._load(before)
             raise
 
+    def unshare(self, path: KeyPath) -> None:
+        """Write out every alias of the anchors along `path`, so that an edit there reaches nothing else."""
+        anchored = {step.entry.value.anchor: step.node for step in self._walk(path) if step.entry}
+        text = self._text
+        for alias in reversed(list(self._spans.aliases())) if self._spans else ():
+            if alias.text in anchored:
+                text = text[: alias.start] + flow_text(anchored[alias.text].plain()) + text[alias.end :]
+        self._adopt(text, path, [], lambda data: None)
+
     def _replace(self, steps: list[_Step], path: KeyPath, value: Any) -> None:
         text = self._splicer.replace(*self._written(steps[-1], path), value)
         self._adopt(text, path, steps[:-1], lambda data: data.__setitem__(steps[-1].slot, plain(value)))
@@ -151,8 +165,9 @@ class Editor:
             root = parse_yaml(text, self._file, _SOURCE)
         except ConfigError:
             root = None
-        if root is None or not same_data(root.plain() or {}, expected):
-            if any(step.node.shared for step in self._walk(path)) or (self._spans and self._spans.linked):
+        linked = self._spans is not None and self._spans.linked
+        if root is None or not ((linked and self._through_anchors) or same_data(root.plain() or {}, expected)):
+            if linked:
                 raise _shared(path)
             raise EditError(f"`{_dotted(path)}` is written in a form that cannot be edited safely")
         self._load(text, root)

@@ -29,13 +29,20 @@ class Span:
     end: int
     flow: bool = False
     text: str = ""
-    anchored: bool = False
+    """A scalar's content, or the name that an alias refers to."""
+    anchor: str | None = None
     entries: list["Entry"] = field(default_factory=list)
+
+    def aliases(self) -> Iterator["Span"]:
+        if self.kind == "alias":
+            yield self
+        for entry in self.entries:
+            yield from entry.value.aliases()
 
     @property
     def linked(self) -> bool:
         """Whether it holds an anchor or an alias, and so cannot be copied as text."""
-        return self.anchored or self.kind == "alias" or any(entry.value.linked for entry in self.entries)
+        return bool(self.anchor) or self.kind == "alias" or any(entry.value.linked for entry in self.entries)
 
 
 @dataclass(eq=False)
@@ -64,13 +71,12 @@ def parse_spans(text: str) -> Span | None:
 def _span(event: Any, events: Iterator[Any], text: str) -> Span:
     start, end = event.start_mark.index, event.end_mark.index
     if isinstance(event, yaml.AliasEvent):
-        return Span("alias", start, end)
-    anchored = event.anchor is not None
+        return Span("alias", start, end, text=event.anchor)
     if isinstance(event, yaml.ScalarEvent):
         # A block scalar's mark lies past the blank lines that follow it.
-        return Span("scalar", start, start + len(text[start:end].rstrip()), text=event.value, anchored=anchored)
+        return Span("scalar", start, start + len(text[start:end].rstrip()), text=event.value, anchor=event.anchor)
     is_mapping = isinstance(event, yaml.MappingStartEvent)
-    span = Span("mapping" if is_mapping else "list", start, start, bool(event.flow_style), anchored=anchored)
+    span = Span("mapping" if is_mapping else "list", start, start, bool(event.flow_style), anchor=event.anchor)
     while not isinstance(event := next(events), yaml.CollectionEndEvent):
         first = _span(event, events, text)
         if is_mapping:

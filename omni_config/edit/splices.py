@@ -20,13 +20,12 @@ class Splicer:
         first_break = _BREAK.search(text)
         self._newline = first_break[0] if first_break else "\n"
 
-    def excerpt(self, parent: Span, entry: Entry, value: Any) -> Excerpt:
+    def excerpt(self, parent: Span, entry: Entry, value: Any, *, detached: bool) -> Excerpt:
         start, end = entry.start, entry.end
-        above = tuple(
-            line.strip() for line in _BREAK.split(self._text[self._top(entry) : self._line_start(start)])[:-1]
-        )
+        leading = self._text[self._top(entry, detached=detached) : self._line_start(start)]
+        above = tuple(line.strip() for line in _BREAK.split(leading)[:-1])
         if entry.value.linked:
-            return Excerpt(value, above)
+            return Excerpt(value, above, "" if parent.flow else self._comment(entry))
         if parent.flow:
             written = self._text[entry.value.start : end]
             spelled = bool(written) and entry.key is not None and not _BREAK.search(written)
@@ -62,11 +61,12 @@ class Splicer:
     def replace(self, parent: Span, entry: Entry, value: Any) -> str:
         new = value if isinstance(value, Excerpt) else Excerpt(value)
         old = entry.value
+        on_one_line = (f"&{old.anchor} " if old.anchor else "") + _in_flow(new)
         if parent.flow:
             gap = " " if entry.key and old.start == entry.opened else ""
-            return self._spliced(old.start, entry.end, gap + _in_flow(new))
-        if old.flow and new.inline is None:
-            new = replace(new, inline=flow_text(plain(new)), is_item=entry.key is None)
+            return self._spliced(old.start, entry.end, gap + on_one_line)
+        if old.anchor or (old.flow and new.inline is None):
+            new = replace(new, inline=on_one_line, below=(), is_item=entry.key is None)
         head = self._text[entry.start : entry.opened]
         lines = entry_lines(head, replace(new, above=(), comment=self._comment(entry) or new.comment), self._indent)
         lines[1:] = indented(lines[1:], self._column(entry.start))
@@ -114,12 +114,13 @@ class Splicer:
         match = _COMMENT.match(self._text, entry.end if on_first_line else entry.opened)
         return match[0] if match else ""
 
-    def _top(self, entry: Entry) -> int:
-        """Where the comment lines directly above an entry start."""
+    def _top(self, entry: Entry, *, detached: bool = False) -> int:
+        """Where the comment lines directly above an entry start; `detached` takes in blank lines too."""
         top = self._line_start(entry.start)
         while top and self._starts_line(entry.start):
             previous = self._line_start(top - (2 if self._text.endswith("\r\n", 0, top) else 1))
-            if not self._text[previous:top].lstrip(" \t").startswith("#"):
+            line = self._text[previous:top].strip()
+            if not (line.startswith("#") or (detached and not line)):
                 break
             top = previous
         return top

@@ -1,0 +1,1 @@
+"""Compares deployments by what they resolve to."""

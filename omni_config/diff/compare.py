@@ -1,0 +1,130 @@
+"""Finds the settings in which two resolved deployments differ."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple
+
+from omni_config.diff.revisions import Revision, locate
+from omni_config.diff.settings import Setting, Table, deployment_settings, leaves, stage_settings
+from omni_config.diff.sides import SideError, errors_of
+from omni_config.edit.editor import same_data
+from omni_config.inputs import Inputs
+from omni_config.plan import Plan, StagePlan
+from omni_config.resolve.resolution import Resolution, ResolvedStage
+from omni_config.resolve.resolver import resolve
+from omni_config.sources.nodes import KeyPath, Node
+
+_TOPOLOGY = ("model_stage", "execution_type", "input_sources", "final_output_type", "scheduler_cls")
+# They follow from other settings, so they are news only where those are the same.
+_DERIVED = ("replica_devices", "world_size")
+
+
+class Scope(NamedTuple):
+    """The deployment as a whole, a stage or an edge."""
+
+    stage_id: int | None = None
+    edge: tuple[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    run: Resolution
+    plan: Plan
+    revision: Revision | None = None
+
+    @classmethod
+    def pair(cls, *given: tuple[str, Inputs]) -> list["Side"]:
+        """Each argument is a path or `REV:path`. A side that names no pipeline is taken to be for the other's."""
+        located = []
+        for argument, inputs in given:
+            path, revision = locate(argument)
+            run = resolve(replace(inputs, file=path, read=cache(revision.read if revision else inputs.read)))
+            located.append((argument, run, revision))
+        known = next((run.pipeline.model_type for _, run, _ in located if run.pipeline), None)
+        return [
+            cls.of(
+                name,
+                run if run.pipeline else resolve(replace(run.inputs, pipeline=known or run.inputs.pipeline)),
+                revision,
+            )
+            for name, run, revision in located
+        ]
+
+    @classmethod
+    def of(cls, name: str, run: Resolution, revision: Revision | None = None) -> "Side":
+        if run.plan is None:
+            title = f"{name} does not resolve for vllm-omni {run.release.version}, so there is no plan to compare"
+            raise SideError(title, errors_of(run), run.inputs.read)
+        return cls(name, run, run.plan, revision)
+
+    def file_of(self, node: Node) -> str | None:
+        file = node.location.file
+        return self.revision.label(file) if file and self.revision and node.location.line else file
+
+
+@dataclass(frozen=True)
+class Difference:
+    scope: Scope
+    path: KeyPath
+    a: Setting | None
+    b: Setting | None
+    """None where that side does not set it."""
+
+
+def compare(a: Side, b: Side) -> list[Difference]:
+    tables_a, tables_b = _tables(a), _tables(b)
+    differences = []
+    for scope in sorted(tables_a | tables_b, key=lambda scope: (scope != Scope(), scope.edge or (), scope.stage_id)):
+        one, other = tables_a.get(scope, {}), tables_b.get(scope, {})
+        if one and other and scope.stage_id is not None:
+            _fill_defaults(one, other, _defaults(a, scope.stage_id), _defaults(b, scope.stage_id))
+        found = [
+            Difference(scope, path, one.get(path), other.get(path))
+            for path in one | other
+            if path not in one or path not in other or not same_data(one[path].value, other[path].value)
+        ]
+        differences += [difference for difference in found if difference.path[0] not in _DERIVED] or found
+    return differences
+
+
+def _tables(side: Side) -> dict[Scope, Table]:
+    run, plan = side.run, side.plan
+    tables = {Scope(): deployment_settings(run)}
+    for stage, planned in zip(run.stages, plan.stages, strict=True):
+        tables[Scope(stage.stage_id)] = _stage_table(run, stage, planned)
+    for edge in plan.edges:
+        if edge.transport is not None:
+            tables[Scope(edge=(str(edge.from_stage), str(edge.to_stage)))] = {("transport",): Setting(edge.transport)}
+    # An edge is compared by what its connector is, not by what the file calls it.
+    for link in run.links:
+        parts = link.definition.value if link.definition else {}
+        table = {("transport",): Setting(link.transport, parts.get("name", link.wired_at))}
+        if (extra := parts.get("extra")) and extra.value:
+            table.update(leaves(("extra",), extra.plain(), extra))
+        tables[Scope(edge=(link.from_stage, link.to_stage))] = table
+    return tables
+
+
+def _stage_table(run: Resolution, stage: ResolvedStage, planned: StagePlan) -> Table:
+    table: Table = {(name,): Setting(getattr(planned, name)) for name in (*_TOPOLOGY, *_DERIVED)}
+    chunking = stage.fields.get("async_chunk") or run.top_level.get("async_chunk")
+    table["async_chunk",] = Setting(planned.async_chunk, chunking if len(run.stages) > 1 else None)
+    return table | stage_settings(run, stage)
+
+
+def _defaults(side: Side, stage_id: int) -> dict[str, Any]:
+    release, kind = side.run.release, side.run.stages[stage_id].topology.kind
+    specs = {key: kinds[kind] for key, kinds in release.keys.items() if kind in kinds}
+    defaults = {key: spec["default"] for key, spec in specs.items() if "default" in spec and not spec.get("dropped")}
+    return defaults | ({"gpu_memory_utilization": release.info["default_memory_share"]} if kind == "llm" else {})
+
+
+def _fill_defaults(one: Table, other: Table, own: dict[str, Any], others: dict[str, Any]) -> None:
+    """Writing a default out is no difference, and a default that changed between releases is one."""
+    written = {path[0] for path in one | other}
+    for table, defaults in ((one, own), (other, others)):
+        present = {path[0] for path in table}
+        for key, value in defaults.items():
+            if key not in present and (key in written or (key in own and key in others)) and value not in (None, {}):
+                table.update(leaves((key,), value, None))

@@ -1,0 +1,1 @@
+"""Merges deploy files three ways, by what they resolve to."""

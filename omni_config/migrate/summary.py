@@ -1,0 +1,45 @@
+"""The report of a migration: the file's remarks, the flags as the target takes them, and what is still wrong."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+
+from omni_config.credentials import mask_argv
+from omni_config.inputs import Inputs
+from omni_config.migrate.flags import rewrite_flags
+from omni_config.migrate.migration import Migration, resolve_text
+from omni_config.migrate.remarks import Remark, format_remarks
+from omni_config.report.safety import mask_line
+from omni_config.resolve.reasons import Reason
+from omni_config.resolve.resolution import Resolution
+from omni_config.rules import run_rules
+from omni_config.wording import printable
+
+_UNNAMED = "DEPLOY.yaml"
+
+
+def summarise(migration: Migration, inputs: Inputs, output: str | None) -> str:
+    draft, remarks, flags = migration.draft, list(migration.remarks), []
+    file = output or _UNNAMED
+    if inputs.serve_flags:
+        flags, changes = rewrite_flags(inputs.serve_flags, file, migration.release)
+        remarks += changes
+    run = resolve_text(replace(inputs, file=file, serve_flags=flags), migration.text)
+    remarks += _changed_by_flags(run, migration)
+    title = f"Migrated {inputs.file} to {draft.pipeline} for vllm-omni {migration.release.version}"
+    lines = [printable(f"{title}; the pipeline was found from {draft.evidence}."), format_remarks(remarks)]
+    if errors := [finding for finding in run_rules(run) if finding.severity == "error"]:
+        lines += ["", "Still to mend (`omni-config check` has the details):"]
+        lines += [printable(mask_line(f"  {finding.message}")) for finding in errors]
+    if flags:
+        lines += ["", "Serve flags:", printable(f"  {shlex.join(mask_argv(flags))}")]
+    return "\n".join(lines)
+
+
+def _changed_by_flags(run: Resolution, migration: Migration) -> Iterator[Remark]:
+    for node, fate in run.fates():
+        if fate.reason is Reason.FLAG and fate.by and len(fate.by.path) == 1 and node.source.kind == "deploy":
+            text = f"used to beat `{fate.by.name}`, and now the flag wins"
+            yield Remark("differs", migration.draft.origin(node.path), text)
+        elif node.source.kind == "flag" and fate.status == "ignored":
+            yield Remark("differs", None, f"`{node.name}` has no effect: {fate.detail}")
