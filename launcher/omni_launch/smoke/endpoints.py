@@ -24,7 +24,8 @@ _PICTURE = {"prompt": "A red boat on a lake", "size": "256x256", "num_inference_
 ENDPOINTS = {
     "chat": Endpoint(
         "/v1/chat/completions",
-        {"messages": [{"role": "user", "content": "Say hello."}], "max_tokens": 16},
+        # Random weights may stop at the first token, which would read as an empty answer.
+        {"messages": [{"role": "user", "content": "Say hello."}], "min_tokens": 4, "max_tokens": 16},
         answers.read_chat,
         streams=True,
     ),
@@ -54,6 +55,9 @@ class Request:
 
     def body(self) -> dict[str, Any]:
         fields = {**ENDPOINTS[self.endpoint].body, **({"stream": True} if self.stream else {}), **self.extra}
+        # The engine refuses a minimum above the maximum.
+        if {"max_tokens", "max_completion_tokens"} & self.extra.keys():
+            fields["min_tokens"] = self.extra.get("min_tokens")
         return {name: value for name, value in fields.items() if value is not None}
 
     def read(self, answer: answers.Answer) -> str:

@@ -33,7 +33,7 @@ class Admission:
         for other, locks in self._held.items():
             if shared := locks.keys() & roots:
                 # That role has a start-up time-out of its own.
-                return f"for {other} to finish loading from {min(shared)}"
+                return f"{other} to finish loading from {min(shared)}"
         busy = self._lock_all(role, roots)
         if busy is None:
             return None
@@ -41,7 +41,7 @@ class Admission:
         if now - since >= self._timeout:
             raise WeightsError(f"{role} was not admitted: {layout.lock_timed_out(busy, self._timeout)}")
         self._waits[role] = (since, now)
-        return f"for the admission lock on {layout.describe_lock(busy)}"
+        return f"the admission lock on {layout.describe_lock(busy)}"
 
     def leave(self, role: str) -> None:
         for descriptor in self._held.pop(role, {}).values():

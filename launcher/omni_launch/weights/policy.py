@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -34,6 +35,13 @@ def _opens_store(stage: "StagePlan") -> bool:
     """The engine accepts the settings of a store on any diffusion stage, but only this kind of offload reads them."""
     settings = stage.engine_args
     return bool(settings.get("enable_distributed_layerwise_offload")) and not settings.get("dlo_use_allgather", True)
+
+
+def _replicas_started(spec: ProcessSpec, stage: "StagePlan") -> int:
+    if spec.is_head and spec.stage_id is None:
+        return stage.num_replicas
+    counts = re.findall(r"--omni[-_]dp[-_]size[-_]local[ =](\d+)", " ".join(spec.argv))
+    return int(counts[-1]) if counts else 1
 
 
 @dataclass
@@ -105,16 +113,16 @@ class WeightsPolicy(StartPolicy):
                 )
 
     def _refuse_shared_starts(self, stages: list["StagePlan"], processes: Sequence[ProcessSpec]) -> None:
-        replicas = {stage.stage_id: stage.num_replicas for stage in stages}
         for spec in processes:
             starts: Counter[Path] = Counter()
-            for stage_id in self._roots.keys() & spec.stages:
-                starts[self._roots[stage_id]] += replicas[stage_id] if spec.is_head else 1
+            for stage in stages:
+                if stage.stage_id in spec.stages and stage.stage_id in self._roots:
+                    starts[self._roots[stage.stage_id]] += _replicas_started(spec, stage)
             for root, count in starts.items():
                 if count > 1:
                     raise WeightsError(
                         f"--weights-admission serialized cannot order the {count} replicas that one process starts "
-                        f"against {root}; use --layout split"
+                        f"against {root}; give each a process of its own, as --layout split does"
                     )
 
     def _check_store(self, root: Path, stages: list["StagePlan"], say: Say) -> None:

@@ -1,12 +1,10 @@
 import json
-import os
-import subprocess
-import sys
 
 from click.testing import CliRunner
 
 from omni_launch.cli import main
 from omni_launch.weights.admission import Admission
+from tests.engine.config.oracle import engine_config
 from tests.engine.deployment import deployment, wait_for
 from tests.engine.models import tiny
 from tests.engine.weights.artifacts import Weights
@@ -25,7 +23,7 @@ def store_flags(root):
     return ["--host-weight-runtime-mode", "preferred", "--host-weight-runtime-root", str(root)]
 
 
-def test_the_flags_reach_the_resolver_s_stage_config(tmp_path, request):
+def test_the_flags_reach_the_resolver_s_stage_config(tmp_path):
     def dry_run(*flags):
         command = ["serve", str(tiny("image")), "--dry-run", "--format", "json", *flags]
         result = CliRunner().invoke(main, command, catch_exceptions=False)
@@ -49,17 +47,11 @@ def test_the_flags_reach_the_resolver_s_stage_config(tmp_path, request):
         ([*store, *registered], [{}, on]),
         ([*store, *registered, "--weights-registration", "off", "--layout", "split"], [{}, off]),
     ]
-    roles = [(process["argv"], stages) for flags, stages in cases for process in dry_run(*flags)]
-    resolver = subprocess.run(
-        [sys.executable, "-m", "tests.engine.weights.resolved"],
-        input=json.dumps([argv for argv, _ in roles]),
-        cwd=request.config.rootpath,
-        env={**os.environ, "OMNI_LAUNCH_PLATFORM": "cpu"},
-        stdout=subprocess.PIPE,
-        text=True,
-        check=True,
-    )
-    assert json.loads(resolver.stdout.splitlines()[-1]) == [stages for _, stages in roles]
+    for flags, expected in cases:
+        for process in dry_run(*flags):
+            _, _, model, *role_flags = process["argv"]
+            stages = [stage["engine_args"] for stage in engine_config(model, role_flags)["stages"]]
+            assert [{name: stage[name] for name in on if name in stage} for stage in stages] == expected
 
 
 def test_a_deployment_starts_under_the_whole_policy_and_passes_smoke(store):
@@ -69,7 +61,7 @@ def test_a_deployment_starts_under_the_whole_policy_and_passes_smoke(store):
     assert other.try_enter("other", [store.root]) is None
     policy = "--weights-validation full --weights-admission serialized --weights-max-gib 1 --weights-registration off"
     with deployment(tiny("image"), *store_flags(store.root), *policy.split(), wait=False) as served:
-        waiting = f"for the admission lock on {store.root}"
+        waiting = f"the admission lock on {store.root}"
         wait_for(lambda: waiting in served.output() or served.process.poll() is not None, "the wait", 120)
         assert f"artifact {corrupt.key} is corrupt" in served.output()
         assert (store.deny_dir / f"{corrupt.key}.json").exists()

@@ -151,3 +151,8 @@ def test_percentiles_are_by_nearest_rank():
     assert percentiles(list(range(200, 0, -1))) == {"p50": 100, "p90": 180, "p99": 198, "max": 200}
     assert percentiles([3, 1]) == {"p50": 1, "p90": 3, "p99": 3, "max": 3}
     assert percentiles([]) is None
+
+
+def test_a_token_limit_of_the_user_s_replaces_both_of_ours():
+    assert TEXT.body()["min_tokens"] == 4
+    assert Request("chat", extra={"max_tokens": 1}).body().keys() == {"messages", "max_tokens"}

@@ -136,7 +136,7 @@ def test_one_role_at_a_time_starts_against_a_store(root, tmp_path):
     policy = serialized(*stages)
     assert policy.queue_length(plan_of(*stages)) == 3
     assert policy.try_enter(role(0)) is None
-    assert policy.try_enter(role(0, "twin")) == f"for stage0 to finish loading from {root}"
+    assert policy.try_enter(role(0, "twin")) == f"stage0 to finish loading from {root}"
     assert [policy.try_enter(each) for each in (role(1), role(2), FRONTEND)] == [None] * 3
     policy.leave(role(0))
     assert policy.try_enter(role(0, "twin")) is None
@@ -148,7 +148,7 @@ def test_a_second_launcher_waits_even_through_a_link(root, tmp_path):
     (tmp_path / "alias").symlink_to(root)
     first, second = serialized(stage(root)), serialized(stage(tmp_path / "alias"))
     assert first.try_enter(role(0)) is None
-    assert second.try_enter(role(0)).startswith(f"for the admission lock on {root}")
+    assert second.try_enter(role(0)).startswith(f"the admission lock on {root}")
     first.leave(role(0))
     assert second.try_enter(role(0)) is None
 
@@ -171,6 +171,8 @@ def test_replicas_that_one_process_starts_cannot_be_serialized(root):
     serialized(stage(root, replicas=2), processes=[FRONTEND, role(0), role(0, "twin")])
     with pytest.raises(WeightsError, match=r"2 replicas.*--layout split"):
         serialized(stage(root, replicas=2), processes=[role(0, is_head=True)])
+    with pytest.raises(WeightsError, match="3 replicas"):
+        serialized(stage(root), processes=[ProcessSpec("stage", ("--omni-dp-size-local", "3"), stages=(0,))])
 
 
 def parse(*args):
