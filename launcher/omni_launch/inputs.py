@@ -91,8 +91,11 @@ def _checked(serve_flags: Sequence[str], *, errors_only: bool = False, **inputs:
     result = check(serve_flags=serve_flags if "--omni" in serve_flags else [*serve_flags, "--omni"], **inputs)
     # The launcher applies a headless stage's `env` itself.
     findings = [finding for finding in result.findings if finding.rule != "headless-env"]
-    if not result.ok or result.plan is None:
+    if not result.ok:
         raise _refusal(findings)
+    if result.plan is None:
+        _report(findings)
+        raise LaunchError("The pipeline is unknown: give a MODEL that can be read from here, or add --pipeline KEY.")
     if not errors_only:
         _report(findings)
     return result.plan

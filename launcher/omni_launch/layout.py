@@ -66,7 +66,7 @@ class _Layout:
     def deployment(self) -> Deployment:
         plan, flags = self.plan, self.typed
         if not self.model:
-            raise LaunchError("The plan names no model: give one, as in `omni-launch serve MODEL --plan FILE`.")
+            raise LaunchError("There is no model to serve: give one, as in `omni-launch serve MODEL`.")
         if self.options.split and "stage_id" in flags:
             raise LaunchError("--layout split runs every role and --stage-id runs one: use only one of them.")
         if self.options.split:

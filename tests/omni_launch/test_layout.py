@@ -240,3 +240,13 @@ def test_release_that_the_user_synced_can_be_served(tmp_path):
     shutil.copytree(Path(__file__).parents[2] / "pipelines" / "0.32.0rc1", tmp_path / "0.40.0")
     processes = dry_run(TTS, "--layout", "split", "--pipelines", tmp_path, "--target", "0.40.0")
     assert value(processes["frontend"], "--stage-id") == "none"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["/no/such/model"], "The pipeline is unknown"), (["--pipeline", "qwen3_tts", "--port", "1"], "no model")],
+)
+def test_missing_model(arguments, message):
+    result = serve(*arguments)
+    assert result.exit_code == 1
+    assert message in result.stderr

@@ -129,14 +129,16 @@ class Bench:
         wait_for((self.folder / name).exists, name)
 
     def await_notice(self):
-        """A file whose maker dies within one tick of the supervisor cannot be told from a stranger's."""
+        """Unlike an engine, a stand-in can start, make its files and die within one tick of the supervisor."""
 
         def noticed():
             with suppress(FileNotFoundError):
                 ledgers = "".join(path.read_text() for path in self.folder.glob("home/runs/*/ledger-*"))
-                return all(path in ledgers or not os.path.exists(path) for path in self._lines("shm"))
+                files = [path for path in self._lines("shm") if os.path.exists(path)]
+                engines = [f" {pid}," for pid, started in self.processes(what="engine") if proc.is_alive(pid, started)]
+                return all(each in ledgers for each in files + engines)
 
-        wait_for(noticed, "the launcher to notice the shared memory")
+        wait_for(noticed, "the launcher to notice the engines and their files")
 
     def commit(self, fault, role="stage"):
         self.await_notice()
