@@ -1,6 +1,5 @@
 """A first deploy file for a model: the release's own values, less those that do nothing."""
 
-import copy
 import shlex
 from dataclasses import replace
 
@@ -25,13 +24,15 @@ def starting_file(inputs: Inputs) -> str | None:
         raise ConfigError(run_rules(resolution))
     if resolution.is_generic and not resolution.release.switches["generic_diffusion_reads_file"]:
         return None
-    deploy = copy.deepcopy(plan.deploy)
+    connectors: dict[str, object] = {}
+    deploy = {key: connectors if key == "connectors" else value for key, value in plan.deploy.items()}
     if not resolution.documents:
         deploy["stages"] = _one_device_each(plan)
     read = resolution.release.table("facts")["connector_extras"]
-    for connector in deploy.get("connectors", {}).values():
-        extra = {key: value for key, value in connector.pop("extra", {}).items() if key in read}
-        connector |= {"extra": extra} if extra else {}
+    for name, connector in plan.connectors.items():
+        extra = {key: value for key, value in connector["extra"].items() if key in read}
+        connectors[name] = {"name": connector["name"]} | ({"extra": extra} if extra else {})
+    deploy = {key: value for key, value in deploy.items() if key != "connectors" or connectors}
     return _header(plan, resolution.release) + deploy_yaml(deploy)
 
 

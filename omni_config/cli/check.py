@@ -67,12 +67,12 @@ def command(
     if not jobs and not from_hook:
         _stop(f"there is no deploy file in {listing(paths) or 'the current folder'}")
 
-    unfixed = fix and _fix(jobs, unsafe=unsafe_fixes, diff=diff)
+    unwritten = fix and _fix(jobs, unsafe=unsafe_fixes, diff=diff)
     results = [(check_deployment(inputs, settings.ignored_rules(inputs.file)), settings) for inputs, settings in jobs]
     if not diff:
         _print(without_repeats(it for findings, _ in results for it in findings), form, found)
     failed = any(_fails(findings, settings.strict if strict is None else strict) for findings, settings in results)
-    click.get_current_context().exit(int(failed or unfixed))
+    click.get_current_context().exit(int(failed or unwritten))
 
 
 def _stop(problem: str) -> None:
@@ -115,7 +115,7 @@ def _mention_skipped(found: Found) -> None:
 
 
 def _fix(jobs: Sequence[tuple[Inputs, Settings]], *, unsafe: bool, diff: bool) -> bool:
-    """Whether a fix was left unwritten."""
+    """Whether a file could not be written."""
     from omni_config.edit import write_atomically
     from omni_config.lint.fixing import files_read, fix_file, unified_diff
 

@@ -28,17 +28,26 @@ def mask_line(line: str) -> str:
     return str(mask_value("", "".join(pieces) + line[position:]))
 
 
+def mask_line_at(lines: Sequence[str], index: int) -> str:
+    """One line of a file, masked whole if it continues the value of a credential."""
+    line = lines[index]
+    depth = _depth(line)
+    for above in (lines[at] for at in reversed(range(index))):
+        if depth <= 0 or not line.strip():
+            break
+        if above.strip() and _depth(above) < depth:
+            key = _OPENS_BLOCK.match(above)
+            if key and is_credential(key[1]) and len(above) - len(above.lstrip(" \t-")) < depth:
+                return line[: len(line) - len(line.lstrip())] + MASK
+            depth = depth if above.lstrip().startswith("#") else _depth(above)
+    return mask_line(line)
+
+
 def mask_lines(lines: Sequence[str]) -> list[str]:
-    """The lines of a file with credentials masked, also where a value runs on below its key."""
-    masked = []
-    key_column = None
-    for line in lines:
-        text = line.lstrip()
-        indent = len(line) - len(text)
-        if key_column is not None and (not text or indent + text.startswith("- ") > key_column):
-            masked.append(line[:indent] + MASK if text else line)
-            continue
-        key = _OPENS_BLOCK.match(line)
-        key_column = len(line) - len(line.lstrip(" \t-")) if key and is_credential(key[1]) else None
-        masked.append(mask_line(line))
-    return masked
+    return [mask_line_at(lines, index) for index in range(len(lines))]
+
+
+def _depth(line: str) -> int:
+    """The items of a list may stand in the column of its key."""
+    text = line.lstrip()
+    return len(line) - len(text) + text.startswith("- ")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from omni_config.findings import Finding
-from omni_config.report.safety import harmless, mask_line, mask_lines
+from omni_config.report.safety import harmless, mask_line, mask_line_at
 from omni_config.sources.files import Reader, read_disk
 from omni_config.wording import counted, listing, shorten
 
@@ -44,7 +44,7 @@ class _Printer:
     def __init__(self, color: bool, read: Reader) -> None:
         self._color = color
         self._read = read
-        self._files: dict[str, tuple[list[str], list[str]]] = {}
+        self._files: dict[str, list[str]] = {}
 
     def finding(self, finding: Finding) -> Iterator[str]:
         title = self._paint(f"{finding.severity}[{finding.rule}]", finding.severity)
@@ -58,7 +58,7 @@ class _Printer:
         elif place := finding.file or (finding.node and finding.node.location.flag):
             yield f"{margin}{self._paint('-->', 'frame')} {harmless(place)}"
         for other in shown:
-            if other.file and other.line and other.line <= len(self._lines(other.file)[0]):
+            if other.file and other.line and other.line <= len(self._lines(other.file)):
                 marks.setdefault(other.file, []).append(_Mark(other.line, other.column or 1, other.message, "frame"))
             else:
                 where = ":".join(str(part) for part in (other.file, other.line) if part)
@@ -75,7 +75,7 @@ class _Printer:
             yield f"{margin} {self._paint('=', 'frame')} {self._paint(kind, 'bold')}: {_prose(text)}"
 
     def _excerpt(self, file: str, marks: list[_Mark], margin: str) -> Iterator[str]:
-        written, masked = self._lines(file)
+        written = self._lines(file)
         bar = self._paint("|", "frame")
         previous = None
         for mark in sorted(mark for mark in marks if mark.line <= len(written)):
@@ -83,9 +83,10 @@ class _Printer:
                 yield f"{margin} {bar}"
             elif mark.line > previous[0] + 1:
                 yield self._paint("...", "frame")
+            masked = mask_line_at(written, mark.line - 1)
             # Masking shortens the line, so the column is found again in what is shown.
-            start = min(len(mask_line(written[mark.line - 1][: mark.column - 1])), len(masked[mark.line - 1]))
-            before, rest = _window(masked[mark.line - 1], start)
+            start = min(len(mask_line(written[mark.line - 1][: mark.column - 1])), len(masked))
+            before, rest = _window(masked, start)
             if previous != (mark.line, before + rest):
                 yield f"{self._paint(str(mark.line).rjust(len(margin)), 'frame')} {bar} {harmless(before + rest)}"
             key = _KEY.match(rest)
@@ -94,7 +95,7 @@ class _Printer:
             yield f"{margin} {bar} {' ' * _width(before)}{label}"
             previous = (mark.line, before + rest)
 
-    def _lines(self, file: str) -> tuple[list[str], list[str]]:
+    def _lines(self, file: str) -> list[str]:
         if file not in self._files:
             try:
                 # A pipe has been read once already, and a second read could block.
@@ -102,8 +103,7 @@ class _Printer:
             except (OSError, ValueError):
                 content = b""
             text = "" if b"\0" in content else content.decode("utf-8-sig", "replace")
-            lines = _LINE_BREAK.split(text) if text else []
-            self._files[file] = lines, mask_lines(lines)
+            self._files[file] = _LINE_BREAK.split(text) if text else []
         return self._files[file]
 
     def _paint(self, text: str, style: str) -> str:

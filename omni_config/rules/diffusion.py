@@ -91,6 +91,8 @@ def _conflicts(stage: ResolvedStage) -> Iterator[Finding]:
     if values.get("kv_transfer_config") and values.get("diffusion_kv_mode") != "paged_scheduler":
         problem = "`kv_transfer_config` needs `diffusion_kv_mode: paged_scheduler`"
         yield conflict(["kv_transfer_config", "diffusion_kv_mode"], problem, "set that mode")
+    elif values.get("kv_transfer_config") and not values["kv_transfer_config"].get("engine_id"):
+        yield conflict(["kv_transfer_config"], "`kv_transfer_config` has no `engine_id`", "give it one")
 
 
 def _weaker_offload(stage: ResolvedStage) -> Iterator[Finding]:

@@ -54,16 +54,19 @@ def check(resolution: Resolution) -> Iterator[Finding]:
             blocks.setdefault(fate.block, fate)
         # Text that cannot be parsed is in force if it erased a weaker value, and still not what was meant.
         elif fate.status == "in-force" and is_authored(setting):
-            blocks |= {setting: it for it in resolution.ledger.outcomes(setting) if it.reason == Reason.UNPARSED}
+            blocks.update((setting, it) for it in resolution.ledger.outcomes(setting) if it.reason == Reason.UNPARSED)
     together: dict[object, list[Node]] = {}
     for block, fate in blocks.items():
         if fate.reason in (Reason.GENERIC_DIFFUSION, Reason.BESIDE_ENGINE_ARGS):
             together.setdefault((fate.reason, fate.by, block.source.kind), []).append(block)
-        elif fate.reason != Reason.BROKEN_WIRING:
+        elif fate.reason not in (Reason.BROKEN_WIRING, Reason.UNUSED_CONNECTOR):
             yield from _ignored(resolution, block, fate)
     for nodes in together.values():
         yield from _lost_together(resolution, nodes, blocks[nodes[0]])
-    yield from wiring.broken(resolution)
+    unused = [block for block, fate in blocks.items() if fate.reason == Reason.UNUSED_CONNECTOR]
+    yield from wiring.unused_connectors(resolution, unused)
+    if not resolution.links:
+        yield from wiring.broken(resolution)
     yield from _flags_that_skip_diffusion(resolution)
 
 
@@ -79,8 +82,6 @@ def _ignored(resolution: Resolution, node: Node, fate: Outcome) -> Iterator[Find
             yield from _lost_entry(resolution, node, fate)
         case Reason.OTHER_PLATFORM:
             yield from unread_keys.platform_name(resolution, node)
-        case Reason.UNUSED_CONNECTOR:
-            yield from wiring.unused_connector(resolution, node)
         case Reason.REDUNDANT_EDGE:
             yield wiring.idle_edge(resolution, node, fate)
         case reason if reason in _RULES:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from omni_config.findings import Finding
-from omni_config.releases.entries import GENERIC_DIFFUSION
 from omni_config.resolve.reasons import Reason
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.rules.building import is_authored
@@ -15,9 +14,13 @@ _MOST_DEFAULTS_NAMED = 6
 
 
 def check(resolution: Resolution) -> Iterator[Finding]:
-    if resolution.plan is None or not resolution.documents or resolution.documents[0].root.source.bundled:
+    if not resolution.documents or resolution.documents[0].root.source.bundled:
         return
-    if resolution.plan.pipeline != GENERIC_DIFFUSION:
+    if not resolution.documents[0].root.value:
+        message = "the file is empty, so every stage starts with engine defaults, not with the bundled ones"
+        place = Location(resolution.documents[0].file, 1, 1)
+        yield Finding.at(place, "empty-file", message, severity="warning", help="`omni-config init MODEL` fills one")
+    elif resolution.plan is not None and not resolution.is_generic:
         yield from _missing_stages(resolution)
         yield from _lost_defaults(resolution)
 

@@ -1,6 +1,6 @@
 """Connectors and edges that the engine leaves out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from omni_config.findings import Finding, Fix
 from omni_config.resolve.ledger import Outcome
@@ -62,15 +62,17 @@ def _edge(reference: Node) -> set[str]:
     return {str(reference.address[0]), reference.name.removeprefix("from_stage_").removeprefix("to_stage_")}
 
 
-def unused_connector(resolution: Resolution, definition: Node) -> Iterator[Finding]:
-    # If something names it, then that was either overridden on purpose or is reported itself.
-    for setting in resolution.written():
-        if setting.value == definition.name and not set(CONNECTOR_MAPS).isdisjoint(setting.path[:-1]):
-            return
+def unused_connectors(resolution: Resolution, definitions: Sequence[Node]) -> Iterator[Finding]:
+    # If something names one, then that was either overridden on purpose or is reported itself.
+    references = (it for it in resolution.written() if not set(CONNECTOR_MAPS).isdisjoint(it.path[:-1]))
+    named = {str(reference.value) for reference in references} if definitions else set()
+    return (_unused(resolution, definition) for definition in definitions if definition.name not in named)
+
+
+def _unused(resolution: Resolution, definition: Node) -> Finding:
     is_plain = definition.plain() in ({"name": SHARED_MEMORY}, {"name": SHARED_MEMORY, "extra": {}})
     if is_plain and all(link.transport == SHARED_MEMORY for link in resolution.links):
-        yield redundant(resolution, definition, "no edge names it, and plain shared memory is the default")
-        return
+        return redundant(resolution, definition, "no edge names it, and plain shared memory is the default")
     in_use = [link.connector for link in resolution.links if link.connector]
     meant = closest(definition.name, in_use) or (in_use[0] if len(set(in_use)) == 1 else None)
     advice = "name it in `output_connectors` and `input_connectors`, or remove it"
@@ -78,7 +80,7 @@ def unused_connector(resolution: Resolution, definition: Node) -> Iterator[Findi
         advice = f"to change the connector that is in use, call it `{shorten(meant)}`"
     message = f"the connector {subject(definition)} has no effect: no stage names it"
     related = [(resolution.merged.get("connectors"), "defined here"), *places_of(definition.settings(), "lost")]
-    yield Finding.at(definition, "unused-connector", message, severity="warning", help=advice, related=related)
+    return Finding.at(definition, "unused-connector", message, severity="warning", help=advice, related=related)
 
 
 def idle_edge(resolution: Resolution, node: Node, fate: Outcome) -> Finding:

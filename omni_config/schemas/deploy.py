@@ -95,7 +95,7 @@ def _standard(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
     if "propertyNames" in schema:
-        return closed({name: {} for name in schema["propertyNames"]["enum"]})
+        return {"type": "object", "properties": {name: {} for name in schema["propertyNames"]["enum"]}}
     return {key: _standard(value) for key, value in schema.items() if not key.startswith("x-")}
 
 

@@ -43,6 +43,15 @@ invalid-structure:
     stages:
       - stage_id: 0
 
+empty-file:
+  severity: warning
+  summary: The deploy file has no settings.
+  details: The engine accepts it, and it still takes the place of the bundled file.
+  bad: |
+    # to do
+  good: |
+    pipeline: voxcpm2
+
 unresolved-interpolation:
   severity: error
   summary: A `${...}` cannot be resolved.

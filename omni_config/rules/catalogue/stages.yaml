@@ -97,6 +97,6 @@ kv-transfer-layout:
       - {stage_id: 0, devices: "0", kv_transfer_config: {kv_connector: MooncakeConnector, kv_role: kv_producer}}
       - stage_id: 1
         devices: "1"
-        kv_transfer_config: {kv_connector: MooncakeConnector, kv_role: kv_consumer}
+        kv_transfer_config: {kv_connector: MooncakeConnector, kv_role: kv_consumer, engine_id: dit}
         diffusion_kv_mode: paged_scheduler
         diffusion_kv_max_rows_per_request: 2

@@ -41,7 +41,7 @@ def rules_of(result):
 
 
 def load_cases():
-    """Each case has an `input`, and `expect`s lines of `severity rule key file:line`; a release's name overrides that."""
+    """A case has an `input` and `expect`s lines of `severity rule key file:line`, or others under a release's name."""
     cases = {}
     for path in sorted(Path(__file__).with_name("cases").glob("*.yaml")):
         for name, case in yaml.load(path.read_text(), yaml.CSafeLoader).items():

@@ -121,14 +121,12 @@ machine-too-small-for-degrees:
   input: |
     $ omni-config check --pipeline wan2_2_ti2v --gpus 2x80 -- --ulysses-degree 4
   expect: ["error does-not-fit ulysses_degree"]
-  engine: not-here
 cache-fills-the-device:
   input: |
     pipeline: voxcpm2
     stages: [{stage_id: 0, kv_cache_memory_bytes: 30000000000}]
     $ omni-config check deploy.yaml --gpus 1x24
   expect: ["error does-not-fit stages.0.kv_cache_memory_bytes :2"]
-  engine: not-here
 budget-with-top-level-switch:
   input: |
     pipeline: voxcpm2
@@ -243,7 +241,6 @@ store-required-for-other-model:
         dlo_use_allgather: false
   expect: ["error unsupported-host-weights stages.0.host_weight_runtime_mode :4"]
   says: [WanPipeline]
-  engine: not-here
 head-keeps-the-pool-for-one-replica:
   input: |
     pipeline: voxcpm2
@@ -257,3 +254,15 @@ head-is-told-the-replica-count:
     stages: [{stage_id: 0, devices: "2,3"}]
     $ omni-config check deploy.yaml -- --stage-id 0 --omni-master-address 127.0.0.1 --omni-master-port 26000 --omni-dp-size-local 2
   expect: []
+kv-consumer-without-an-id:
+  input: |
+    pipeline: glm_image
+    async_chunk: false
+    stages:
+      - {stage_id: 0, devices: "0", kv_transfer_config: {kv_connector: MooncakeConnector, kv_role: kv_producer}}
+      - stage_id: 1
+        devices: "1"
+        kv_transfer_config: {kv_connector: MooncakeConnector, kv_role: kv_consumer}
+        diffusion_kv_mode: paged_scheduler
+        diffusion_kv_max_rows_per_request: 2
+  expect: ["error diffusion-conflict stages.1.kv_transfer_config :7"]

@@ -107,14 +107,12 @@ edge-reversed:
     stages: [{stage_id: 0, devices: "0"}, {stage_id: 1, devices: "1"}]
     edges: [{from: 1, to: 0}]
   expect: ["error unwired-input edges.0 :3"]
-  engine: sender
 output-only:
   input: |
     pipeline: qwen3_omni_moe
     connectors: {shm: {name: SharedMemoryConnector}}
     stages: [{stage_id: 0, devices: "0"}, {stage_id: 1, devices: "1", output_connectors: {to_stage_2: shm}}, {stage_id: 2, devices: "2"}]
   expect: ["error unwired-input stages.1.output_connectors.to_stage_2 :3"]
-  engine: sender
 output-only-without-chunks:
   input: |
     pipeline: qwen3_omni_moe

@@ -1,0 +1,127 @@
+"""The engine's own start-up checks, as far as they run without a model or a device."""
+
+import os
+import types
+from unittest import mock
+
+from transformers import LlamaConfig
+from vllm.config import AttentionConfig, KernelConfig, ModelConfig, SchedulerConfig
+from vllm.config.model import _get_and_verify_dtype
+from vllm_omni.diffusion.attention.backends.registry import DiffusionAttentionBackendEnum
+from vllm_omni.diffusion.cache.selector import get_cache_backend
+from vllm_omni.diffusion.offloader.base import OffloadConfig
+from vllm_omni.distributed.omni_connectors.factory import OmniConnectorFactory
+from vllm_omni.distributed.omni_connectors.utils.config import ConnectorSpec, stage_receives_chunks
+from vllm_omni.distributed.omni_connectors.utils.initialization import resolve_connector_spec
+from vllm_omni.engine import stage_init_utils as init
+from vllm_omni.engine import stage_runtime
+from vllm_omni.engine.stage_engine_startup import get_headless_replica_devices
+from vllm_omni.platforms import current_omni_platform
+
+from tests.engine.config import oracle
+
+_DEVICES = ",".join(map(str, range(16)))
+
+
+def start_up(model, flags, platform):
+    """The plan of each stage. Raises what the engine raises."""
+    resolution, args = oracle.resolve(model, flags, platform)
+    with oracle._as_if_on(platform):
+        plans = _stage_plans(model, resolution, args)
+        if args.headless:
+            get_headless_replica_devices(resolution.stage_by_id(args.stage_id), args.stage_id, args.omni_dp_size_local)
+        for replica in (replica for plan in plans for replica in plan.replicas):
+            _open_connector(replica)
+            if replica.metadata.stage_type == "diffusion":
+                _launch_diffusion(model, replica)
+    return plans
+
+
+def starved_stages(plans):
+    """The stages that are fed chunks and would not take them."""
+    starved = []
+    for replica in (plan.replicas[0] for plan in plans):
+        chunked = replica.stage_cfg.connector_config.async_chunk and replica.stage_cfg.input_sources
+        config = types.SimpleNamespace(async_chunk=True, stage_connector_config=replica.stage_connector_spec)
+        starved += [replica.metadata.stage_id] * bool(chunked and not stage_receives_chunks(config))
+    return starved
+
+
+def _stage_plans(model, resolution, args):
+    is_head = args.stage_id is not None and not args.headless
+    runtime = object.__new__(stage_runtime.DistStageRuntime if is_head else stage_runtime.StageRuntime)
+    stages = list(resolution.stage_configs)
+    vars(runtime).update(
+        _model=model,
+        _stage_configs=stages,
+        _config_path=resolution.config_path,
+        _async_chunk=stages[0].connector_config.async_chunk,
+        _tokenizer=None,
+        _client_count=1,
+        _parallel_stage_init=False,
+        _api_process_rank=0,
+        _single_stage_id_filter=args.stage_id,
+        _omni_dp_size_local=args.omni_dp_size_local,
+    )
+    with (
+        mock.patch.multiple(
+            stage_runtime,
+            prepare_engine_environment=mock.Mock(),
+            build_engine_args_dict_from_omni_stage_config=lambda stage, *_, **__: _projected(stage),
+            build_vllm_config=_vllm_config_without_a_model,
+        ),
+        mock.patch.object(runtime, "_prepare_replica_vllm_config", lambda config, *_, **__: config),
+        # These import the models' own code, which takes long and checks nothing here.
+        mock.patch.object(init, "_resolve_omni_metadata_hook"),
+    ):
+        return runtime._prepare_stage_plans()
+
+
+def _projected(stage):
+    return init._project_omni_stage_engine_args(stage)
+
+
+def _vllm_config_without_a_model(stage, model, *, engine_args_dict, **_):
+    """The parts of vLLM's config that can be built, and so checked, from the settings alone."""
+    settings = {key: value for key, value in engine_args_dict.items() if value is not None}
+    init._check_stage_device_layout(stage, settings)
+    if {"max_num_batched_tokens", "max_model_len"} <= settings.keys():
+        names = ("max_num_batched_tokens", "max_model_len", "enable_chunked_prefill", "long_prefill_token_threshold")
+        given = {name: settings[name] for name in names if name in settings}
+        SchedulerConfig(**given, max_num_seqs=settings.get("max_num_seqs", 1), is_encoder_decoder=False)
+    AttentionConfig(backend=settings.get("attention_backend"))
+    KernelConfig(moe_backend=settings.get("moe_backend", "auto"))
+    if settings.get("dtype", "auto") != "auto":
+        _get_and_verify_dtype(model, LlamaConfig(dtype="float32"), settings["dtype"], is_pooling_model=False)
+    unquantized = types.SimpleNamespace(quantization_config=None)
+    model_config = types.SimpleNamespace(quantization=settings.get("quantization"), model_arch_config=unquantized)
+    with mock.patch("vllm.config.model.current_platform"):
+        ModelConfig._verify_quantization(model_config)
+    return types.SimpleNamespace(kv_transfer_config=settings.get("kv_transfer_config")), None
+
+
+def _open_connector(replica):
+    if spec := replica.stage_connector_spec:
+        role, stage_id = spec["extra"].get("role"), replica.metadata.stage_id
+        resolved = resolve_connector_spec(
+            ConnectorSpec(**spec), stage_id=stage_id, role=role, replica_id=replica.replica_id
+        )
+        # The name is looked up for real. The classes would open sockets, so none is built.
+        with mock.patch.dict(OmniConnectorFactory._registry, dict.fromkeys(OmniConnectorFactory._registry, dict)):
+            OmniConnectorFactory.create_connector(resolved)
+
+
+def _launch_diffusion(model, replica):
+    visible = {"VISIBLE_TO_THE_STAGE": replica.stage_cfg.runtime_config.devices or _DEVICES}
+    with (
+        mock.patch.dict(os.environ, visible),
+        mock.patch.object(current_omni_platform, "device_control_env_var", *visible, create=True),
+        mock.patch.object(init, "_resolve_model_tokenizer_paths", lambda model, _: model),
+        mock.patch.object(init, "_resolve_model_path", lambda model, _: model),
+        mock.patch("vllm_omni.diffusion.data.OmniDiffusionConfig._resolve_master_port"),
+    ):
+        config = init.build_diffusion_config(model, replica.stage_cfg, replica.metadata)
+    OffloadConfig.from_od_config(config)
+    get_cache_backend(config.cache_backend, config.cache_config)
+    if default := config.diffusion_attention_config.default:
+        assert DiffusionAttentionBackendEnum[default.backend.upper()]
