@@ -1,9 +1,11 @@
 """Which host runs which stage, and which stages cannot be apart."""
 
 import ipaddress
+import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import Any
 
 from omni_config.findings import Finding, Severity
 from omni_config.plan import Edge, Plan, StagePlan
@@ -106,6 +108,26 @@ def inseparable_groups(plan: Plan) -> list[list[StagePlan]]:
     ]
 
 
+def renumbered(plan: Plan) -> tuple[Plan, dict[int, dict[str, Any]]]:
+    """A placed plan whose hosts use devices 0, 1, ... without gaps, and the stage overrides that say so."""
+    changed: dict[int, StagePlan] = {}
+    for stages in stages_by_host(plan).values():
+        numbers = {device: str(index) for index, device in enumerate(devices_used(stages))}
+        for stage in stages:
+            replicas = [devices and _translate(devices, numbers) for devices in stage.replica_devices]
+            if replicas != stage.replica_devices:
+                pool = ",".join(filter(None, replicas))
+                changed[stage.stage_id] = stage.model_copy(update={"devices": pool, "replica_devices": replicas})
+    return (
+        plan.model_copy(update={"stages": [changed.get(stage.stage_id, stage) for stage in plan.stages]}),
+        {stage_id: {"devices": stage.devices} for stage_id, stage in changed.items()},
+    )
+
+
+def _translate(devices: str, numbers: dict[str, str]) -> str:
+    return ",".join(numbers.get(device.strip(), device.strip()) for device in devices.split(","))
+
+
 def _parse(specs: Sequence[str], known: list[int], pipeline: str) -> tuple[dict[int | str, str], list[Finding]]:
     hosts: dict[int | str, str] = {}
     findings = []
@@ -181,10 +203,12 @@ def _skipped_device_findings(plan: Plan) -> Iterator[Finding]:
     for host, stages in stages_by_host(plan).items():
         devices = devices_used(stages)
         if devices and devices[0].isdecimal() and devices[0] != "0":
+            moves = {stage: each for stage, each in renumbered(plan)[1].items() if plan.placement[stage] == host}
+            used = f"device{'s' if len(devices) > 1 else ''} {listing(map(printable, devices))}"
             yield _finding(
                 "host-skips-first-device",
-                f"{host} uses device {listing(map(printable, devices))} and leaves its device 0 idle",
-                "with `--place`, `devices` counts from 0 on each host",
+                f"{host} uses its {shorten(used)} and leaves its device 0 idle",
+                f"`devices` counts from 0 on each host; to start there, pass --stage-overrides '{json.dumps(moves)}'",
                 severity="note",
             )
 

@@ -102,7 +102,14 @@ def test_device_ids_are_local_to_each_host(tmp_path):
     file = tts_file(tmp_path, first=greedy, second=greedy)
     together, apart = (set(rules(check(file, gpus="1x80", place=specs).findings)) for specs in (["0,1=a"], APART))
     assert len(together - apart) == 1
-    assert rules(place(compile_plan(tts_file(tmp_path)), APART)[1]) == ["host-skips-first-device"]
+
+
+def test_a_host_that_skips_device_zero_is_told_the_override_that_uses_it(tmp_path):
+    file = tts_file(tmp_path, second={"devices": "2,4", "num_replicas": 2})
+    (note,) = place(compile_plan(file), APART)[1]
+    assert (note.rule, note.severity) == ("host-skips-first-device", "note")
+    plan = compile_plan(file, serve_flags=["--stage-overrides", note.help.split("'")[1]])
+    assert (plan.stages[1].replica_devices, place(plan, APART)[1]) == (["0", "1"], [])
 
 
 @pytest.mark.parametrize(

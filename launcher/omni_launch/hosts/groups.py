@@ -1,12 +1,14 @@
 """Prepares a plan for a scheduler, which picks the machines and hands each group its own devices."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import replace
 
-from omni_config import Plan, format_findings
-from omni_config.placement import devices_used, inseparable_groups, place, stages_by_host
+from omni_config import Plan, ServeFlags, format_findings
+from omni_config.placement import devices_used, inseparable_groups, place
 from omni_config.plan import StagePlan
+from omni_launch.inputs import Inputs
 
 
 def grouped(plan: Plan, name: Callable[[int, Sequence[StagePlan]], str], *, split: bool) -> Plan:
@@ -26,25 +28,19 @@ def grouped(plan: Plan, name: Callable[[int, Sequence[StagePlan]], str], *, spli
     return placed
 
 
-def renumbered(plan: Plan) -> tuple[Plan, dict[int, dict[str, Any]]]:
-    """A placed plan whose hosts use devices 0, 1, ... without gaps, and the stage overrides that say so."""
-    changed: dict[int, StagePlan] = {}
-    for stages in stages_by_host(plan).values():
-        numbers = {device: str(index) for index, device in enumerate(devices_used(stages))}
-        for stage in stages:
-            replicas = [devices and _translate(devices, numbers) for devices in stage.replica_devices]
-            if replicas != stage.replica_devices:
-                pool = ",".join(filter(None, replicas))
-                changed[stage.stage_id] = stage.model_copy(update={"devices": pool, "replica_devices": replicas})
-    return (
-        plan.model_copy(update={"stages": [changed.get(stage.stage_id, stage) for stage in plan.stages]}),
-        {stage_id: {"devices": stage.devices} for stage_id, stage in changed.items()},
+def portable(inputs: Inputs) -> Inputs:
+    """Another machine has another working directory, so a model folder gets its whole path and keeps its name."""
+    plan, model = inputs.plan, inputs.flags.model
+    if not model or os.path.isabs(model) or not os.path.isdir(model):
+        return inputs
+    name = [] if "served_model_name" in inputs.flags else ["--served-model-name", model]
+    folder = os.path.abspath(model)
+    return replace(
+        inputs,
+        plan=plan.model_copy(update={"model": folder, "serve_args": [*plan.serve_args, *name]}),
+        flags=ServeFlags.parse([folder, *inputs.flags.without("model"), *name], plan.target),
     )
 
 
 def device_count(plan: Plan, stages: Sequence[StagePlan]) -> int:
     return 0 if plan.platform == "cpu" else len(devices_used(stages))
-
-
-def _translate(devices: str, numbers: dict[str, str]) -> str:
-    return ",".join(numbers.get(device.strip(), device.strip()) for device in devices.split(","))

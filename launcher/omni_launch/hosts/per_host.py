@@ -4,6 +4,7 @@ import shlex
 import socket
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from omni_config import Plan, mask_argv
 from omni_config.placement import is_loopback, stages_by_host
@@ -11,26 +12,17 @@ from omni_config.wording import listing
 from omni_launch import layout
 from omni_launch.errors import LaunchError
 from omni_launch.inputs import Inputs
-from omni_launch.layout import LayoutOptions
+from omni_launch.layout import LayoutOptions, Overrides
 from omni_launch.spec import LOCAL_HOST, Deployment
 
 
 def describe(inputs: Inputs, options: LayoutOptions, host: str | None, own_address: str | None = None) -> Deployment:
     """The roles of one host, or of all."""
     plan = inputs.plan
-    assert plan.frontend_host is not None
-    whole = layout.describe(
-        plan,
-        inputs.flags,
-        replace(
-            without_local_devices(options),
-            placement=plan.placement,
-            head_host=plan.frontend_host,
-            master_address=plan.frontend_host,
-            # Every host must arrive at the same port, so it cannot depend on what is free here.
-            master_port=LayoutOptions.master_port,
-        ),
-    )
+    options = placed_options(plan, options)
+    # Every host must arrive at the same port, so it cannot depend on what is free here.
+    options = replace(options, master_address=options.head_host, master_port=LayoutOptions.master_port)
+    whole = layout.describe(plan, inputs.flags, options)
     if whole.master and whole.master[0] in ("0.0.0.0", "*", "::"):
         raise LaunchError(
             f"The frontend tells the stages to connect to the master address, so {whole.master[0]} cannot work: "
@@ -79,10 +71,33 @@ def commands(plan: Plan, typed: Sequence[str]) -> list[str]:
     return lines
 
 
-def without_local_devices(options: LayoutOptions) -> LayoutOptions:
-    """This machine's device mask says nothing about the others; each role inherits its own host's."""
-    environ = {name: value for name, value in options.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
-    return replace(options, environ=environ)
+def placed_options(plan: Plan, options: LayoutOptions, devices: Overrides | None = None) -> LayoutOptions:
+    assert plan.frontend_host is not None
+    overrides: dict[int, dict[str, Any]] = {}
+    for layer in (options.stage_overrides, _executors(plan), devices or {}):
+        for stage_id, settings in layer.items():
+            overrides.setdefault(stage_id, {}).update(settings)
+    return replace(
+        options,
+        placement=plan.placement,
+        head_host=plan.frontend_host,
+        stage_overrides=overrides,
+        # This machine's device mask says nothing about the others; each role inherits its own host's.
+        environ={name: value for name, value in options.environ.items() if name != "CUDA_VISIBLE_DEVICES"},
+    )
+
+
+def _executors(plan: Plan) -> Overrides:
+    """The frontend builds each LLM stage's config too, and vLLM picks no executor for GPUs that it cannot see."""
+    return {
+        stage.stage_id: {"distributed_executor_backend": "mp"}
+        for stage in plan.stages
+        if plan.platform == "cuda"
+        and stage.execution_type != "diffusion"
+        and stage.world_size > 1
+        and plan.placement[stage.stage_id] != plan.frontend_host
+        and not stage.engine_args.get("distributed_executor_backend")
+    }
 
 
 def _share(whole: Deployment, host: str, own_address: str | None) -> Deployment:

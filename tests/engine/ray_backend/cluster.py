@@ -1,6 +1,7 @@
 """A real Ray cluster whose nodes are machines of their own, and launchers on it."""
 
 import json
+import re
 import secrets
 import shlex
 import signal
@@ -11,6 +12,7 @@ import psutil
 from tests.engine.deployment import START_TIMEOUT, wait_for
 from tests.omni_launch.standin.bench import ENGINE
 
+_NOT_OURS = re.compile(r"^ray[:-]|/ray/(core|dashboard|autoscaler|_private)/| -m ray\.|sys\.stdin\.read")
 _SMALL = ("--object-store-memory", 80_000_000, "--disable-usage-stats")
 # Ray's own default takes half a minute to call a node dead.
 _QUICK_DEATH = {"RAY_health_check_period_ms": "1000", "RAY_health_check_timeout_ms": "2000"}
@@ -22,7 +24,7 @@ class Cluster:
     def __init__(self, network):
         self.network = network
         self._env = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(16), "RAY_ADDRESS": ""}
-        self._env |= {"RAY_TMPDIR": "/run/tmp", "STANDIN_DIR": "/run/standin", **_QUICK_DEATH}
+        self._env |= {"RAY_TMPDIR": "/run/tmp", "STANDIN_DIR": "/run/standin", "STANDIN_REPLICAS": "2", **_QUICK_DEATH}
         self._standin = network.folder / "vllm"
         self._standin.write_text(f'#!/bin/sh\nexec {shlex.join(ENGINE)} "$@"\n')
         self._standin.chmod(0o755)
@@ -81,8 +83,7 @@ class Cluster:
             for process in node.processes():
                 with suppress(psutil.Error):
                     title = " ".join(process.cmdline())
-                    is_rays = "/ray/" in title or title.startswith("ray::") or "sys.stdin.read()" in title
-                    if not is_rays or "NodeHost" in title:
+                    if not _NOT_OURS.search(title) or "NodeHost" in title:
                         left.append(f"{node.name}: {title}")
             for folder, pattern in (("/dev/shm", "psm_*"), ("/run/tmp", "omni-*"), ("/run/home/ray", "*/*")):
                 left += [f"{node.name}: {path.name}" for path in node.path(folder).glob(pattern)]
@@ -90,8 +91,8 @@ class Cluster:
 
     def await_clean(self):
         with suppress(AssertionError):
-            wait_for(lambda: not self.leftovers(), "the nodes to be clean")
-        assert self.leftovers() == []
+            wait_for(lambda: not self.leftovers(), "the nodes to be clean", 40)
+        assert not (left := self.leftovers()), left
 
 
 class Launcher:

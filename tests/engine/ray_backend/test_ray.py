@@ -13,7 +13,7 @@ from tests.engine.ray_backend.cluster import Cluster, process_titled
 
 TTS = "Qwen/Qwen3-TTS-12Hz-1.7B-CustomVoice"
 ON_WORKER = ("--place", "frontend=node-a", "--place", "0,1=node-b")
-STANDIN = (TTS, "--no-preflight", "--grace", "1")
+STANDIN = (TTS, "--no-preflight", "--grace", "1", "--host", "0.0.0.0", "--port", "8000")
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +91,7 @@ def test_a_group_gets_rays_gpus_and_keeps_them_from_other_runs(cluster):
     with cluster.launched(*STANDIN, "--stage-overrides", '{"0": {"devices": "3"}, "1": {"devices": "5"}}') as launcher:
         assert launcher.wait("ready")["url"] == f"http://{cluster.worker.address}:8000"
         stage = process_titled(cluster.worker, "--headless --stage-id 1")
-        assert stage.environ()["CUDA_VISIBLE_DEVICES"] == "6,7"
+        assert sorted(stage.environ()["CUDA_VISIBLE_DEVICES"].split(",")) == ["6", "7"]
         overrides = json.loads(stage.cmdline()[stage.cmdline().index("--stage-overrides") + 1])
         assert overrides == {"0": {"devices": "0"}, "1": {"devices": "1"}}
 
@@ -133,8 +133,12 @@ def test_a_dead_node_is_a_failed_role_that_restarts_on_another(cluster):
         hosts = [role["host"] for role in launcher.wait("ready")["roles"]]
         assert hosts == [cluster.head.address, cluster.head.address, cluster.worker.address]
 
+        # The real frontend, too, notices only when the heartbeats have stopped for a while.
+        unaware = cluster.head.path("/run/standin/head.wedged")
+        unaware.touch()
         cluster.kill(cluster.worker)
         assert "stage-1 lost its host" in launcher.wait("degraded")["reason"]
+        unaware.unlink()
         wait_for(lambda: "no other Ray node can give it 1 CPU and 1 GPU" in launcher.output(), "a failed restart")
         assert f"Ray node {cluster.worker.address}" in launcher.output()
 

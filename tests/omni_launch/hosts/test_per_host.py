@@ -41,6 +41,14 @@ def test_the_printed_commands_add_up_to_the_whole(bench, arguments):
     assert shares[0] | shares[1] == dry_run(bench, *arguments, *APART, "--api-key", "hunter2")
 
 
+@pytest.mark.parametrize(("typed", "added"), [({}, "mp"), ({"distributed_executor_backend": "ray"}, None)])
+def test_the_frontend_is_told_the_executor_of_a_stage_whose_gpus_it_lacks(bench, tmp_path, typed, added):
+    file = tts_file(tmp_path, second={"devices": "0,1", "tensor_parallel_size": 2, **typed})
+    argv = dry_run(bench, TTS, "--deploy-config", file, *APART)["frontend"]["argv"]
+    overrides = json.loads(value_of("--stage-overrides", argv)) if "--stage-overrides" in argv else None
+    assert overrides == (added and {"1": {"distributed_executor_backend": added}})
+
+
 def test_a_saved_plan_keeps_its_placement(bench, tmp_path):
     saved = tmp_path / "plan.json"
     saved.write_text(compile_plan(model=TTS, place=["frontend=edge", "0,1=gpu"]).to_json())

@@ -56,6 +56,7 @@ def test_a_model_folder_is_given_by_its_whole_path(tmp_path, monkeypatch):
     (tmp_path / "voice").mkdir()
     made = job("voice", pipeline="qwen3_tts")
     assert {made.model_folder, *(spec.argv[2] for spec in made.preview().processes)} == {str(tmp_path / "voice")}
+    assert value_of("--served-model-name", made.preview().processes[0].argv) == "voice"
 
 
 def test_a_dry_run_needs_no_ray_and_a_run_says_how_to_get_it(bench, monkeypatch):

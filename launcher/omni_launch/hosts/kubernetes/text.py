@@ -70,10 +70,8 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        if text.isascii() and "\n" in text:
-            style = "|"
-        else:
-            style = None if _PLAIN.fullmatch(text) and text.lower() not in _KEYWORDS else '"'
+        is_plain = _PLAIN.fullmatch(text) and text.lower() not in _KEYWORDS
+        style = None if is_plain else "|" if text.isascii() and "\n" in text else '"'
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 

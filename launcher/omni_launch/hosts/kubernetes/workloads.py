@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from omni_config import Plan, ServeFlags, mask_argv
-from omni_config.placement import FRONTEND, place_flags, stages_by_host
+from omni_config.placement import FRONTEND, place_flags, renumbered, stages_by_host
 from omni_config.plan import StagePlan
 from omni_config.wording import printable
 from omni_config.yaml_output import to_yaml
 from omni_launch.errors import LaunchError
 from omni_launch.group import KILL_WAIT
 from omni_launch.hosts import per_host
-from omni_launch.hosts.groups import device_count, grouped, renumbered
+from omni_launch.hosts.groups import device_count, grouped, portable
 from omni_launch.hosts.kubernetes.secrets import VARIABLE_PREFIX, Secrets
 from omni_launch.hosts.kubernetes.text import name_for, require_valid
 from omni_launch.inputs import Inputs
@@ -88,10 +88,10 @@ def master_service(name: str) -> str:
 
 
 def arrange(inputs: Inputs, options: ExportOptions, environ: Mapping[str, str]) -> Application:
+    inputs = portable(inputs)
     flags, split = inputs.flags, options.layout == "split"
     _refuse_per_pod_flags(flags)
     model = str(flags.model or inputs.plan.model)
-    model = os.path.abspath(model) if os.path.isdir(model) else model
     name = name_for(mask_argv([model])[0]) if options.name is None else require_valid("--name", options.name)
     plan, nodes = _placed_in_pods(inputs.plan, options)
     plan, devices = renumbered(plan)

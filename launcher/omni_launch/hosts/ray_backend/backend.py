@@ -30,6 +30,9 @@ def open_ray(
         deployment = job.describe(frontend.address, frontend.call("free_port", job.options.master_port))
         assert deployment.endpoint is not None
         _require_reachable(deployment.endpoint, frontend.address)
+        for host in hosts.values():
+            # As long as the engine waits for a replica, so that the loss is not taken for a fault of the frontend.
+            host.silence_limit = deployment.heartbeat_timeout
         yield deployment, hosts
 
 

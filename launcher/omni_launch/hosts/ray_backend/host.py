@@ -15,7 +15,7 @@ from omni_launch.group import KILL_WAIT
 from omni_launch.host import Connections, RoleReport
 from omni_launch.hosts.ray_backend.node import ACTOR_VARIABLES, NodeFacts, NodeHost
 from omni_launch.hosts.ray_backend.resources import Bundle, amounts
-from omni_launch.spec import Needs, ProcessSpec
+from omni_launch.spec import Deployment, Needs, ProcessSpec
 
 _FIRST_ACTOR_SECONDS = 120.0
 # These hold up the supervisor's loop, which has other nodes to watch.
@@ -23,8 +23,6 @@ _NEW_ACTOR_SECONDS = 20.0
 _NEW_NODE_SECONDS = 3.0
 _CALL_SECONDS = 20.0
 _POLL_SECONDS = 0.5
-# Ray declares a silent node dead sooner than this; a frozen actor it never notices.
-_SILENCE_SECONDS = 90.0
 
 
 class RayHost:
@@ -32,6 +30,8 @@ class RayHost:
 
     def __init__(self, group: Any, index: int, bundle: Bundle, grace: float) -> None:
         self.address = ""
+        self.silence_limit = Deployment.heartbeat_timeout
+        """Ray can take a minute to call a silent node dead, and never notices a frozen actor."""
         self._group = group
         self._index = index
         self._bundle = bundle
@@ -87,8 +87,8 @@ class RayHost:
             self._reports |= self._result(reference, _POLL_SECONDS if sent == now else 0)
             self._pending_poll = None
         except GetTimeoutError:
-            if now - sent > _SILENCE_SECONDS:
-                raise self._lose(f"Ray node {self.address} has not answered for {_SILENCE_SECONDS:g} s") from None
+            if now - sent > self.silence_limit:
+                raise self._lose(f"Ray node {self.address} has not answered for {self.silence_limit:g} s") from None
         reports = {name: replace(report, address=self.address) for name, report in self._reports.items()}
         self._reports = {name: replace(each, output=()) for name, each in reports.items() if each.phase != "gone"}
         return reports

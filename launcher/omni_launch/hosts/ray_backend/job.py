@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from omni_config import Plan, ServeFlags
-from omni_config.placement import stages_by_host
+from omni_config.placement import renumbered, stages_by_host
 from omni_launch import layout
-from omni_launch.hosts.groups import device_count, grouped, renumbered
-from omni_launch.hosts.per_host import without_local_devices
+from omni_launch.hosts.groups import device_count, grouped, portable
+from omni_launch.hosts.per_host import placed_options
 from omni_launch.hosts.ray_backend.resources import Bundle
 from omni_launch.inputs import Inputs
 from omni_launch.layout import LayoutOptions
@@ -27,30 +27,19 @@ class Job:
     options: LayoutOptions
     bundles: tuple[Bundle, ...]
     """One for each host, the frontend's first."""
-    model_folder: str | None
-    """The model, if it is a folder on this machine and so has to be one on every node."""
 
     @classmethod
     def of(cls, inputs: Inputs, options: LayoutOptions) -> "Job":
+        inputs = portable(inputs)
         plan, devices = renumbered(grouped(inputs.plan, lambda index, _: f"ray-{index}", split=options.split))
-        overrides = {
-            stage: {**options.stage_overrides.get(stage, {}), **devices.get(stage, {})}
-            for stage in sorted({*options.stage_overrides, *devices})
-        }
-        assert plan.frontend_host is not None
-        options = replace(
-            without_local_devices(options),
-            placement=plan.placement,
-            head_host=plan.frontend_host,
-            stage_overrides=overrides,
-            self_contained=True,
-        )
-        flags, folder = inputs.flags, None
-        if flags.model and os.path.isdir(flags.model):
-            # A node's working directory is not ours.
-            folder = os.path.abspath(flags.model)
-            flags = ServeFlags.parse([folder, *flags.without("model")], plan.target)
-        return cls(plan, flags, options, _bundles(plan, pinned=bool(inputs.plan.placement)), folder)
+        options = replace(placed_options(plan, options, devices), self_contained=True)
+        return cls(plan, inputs.flags, options, _bundles(plan, pinned=bool(inputs.plan.placement)))
+
+    @property
+    def model_folder(self) -> str | None:
+        """The model, if it is a folder and so has to be one on every node."""
+        model = self.flags.model
+        return model if model and os.path.isabs(model) else None
 
     def preview(self) -> Deployment:
         """Which node takes the frontend is known only once Ray has answered."""
