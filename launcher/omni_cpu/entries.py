@@ -47,11 +47,14 @@ def _has_values(required: dict[str, str], model_config: Any) -> bool:
 
 
 def _stage_config(stage: Any) -> Any:
+    from vllm.sampling_params import RequestOutputKind
     from vllm_omni.config.stage_config import StageExecutionType, StagePipelineConfig
 
     fields = _as_fields(stage)
     if "execution_type" in fields:
         fields["execution_type"] = StageExecutionType(fields["execution_type"])
+    if "output_kind" in (constraints := fields.get("sampling_constraints", {})):
+        constraints["output_kind"] = RequestOutputKind(constraints["output_kind"])
     return StagePipelineConfig(**fields)
 
 

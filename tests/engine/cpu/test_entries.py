@@ -35,7 +35,8 @@ def comparable(pipeline):
     fields["hf_config_predicate"] = pipeline.hf_config_predicate is not None
     fields["endpoint_restrictions"] = [each.capability for each in pipeline.endpoint_restrictions]
     for stage in fields["stages"]:
-        stage.update(json.loads(json.dumps({name: value for name, value in stage.items() if isinstance(value, dict)})))
+        # Inside a free-form mapping, a list does for a tuple.
+        stage |= {name: json.dumps(value, default=repr) for name, value in stage.items() if isinstance(value, dict)}
     return fields
 
 
