@@ -25,7 +25,14 @@ _COLORS = {"- ": "red", "+ ": "green"}
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True)
 @click.pass_context
 def command(
-    ctx: click.Context, a: str, b: str | None, from_target: str | None, to_target: str | None, form: str, **options: Any
+    ctx: click.Context,
+    /,
+    a: str,
+    b: str | None,
+    from_target: str | None,
+    to_target: str | None,
+    form: str,
+    **options: Any,
 ) -> None:
     """Compare what two deploy files resolve to.
 

@@ -20,7 +20,7 @@ from omni_config.merge.merger import merge
 @click.option("--path", metavar="FILE", help="The file's real path, from which bases and the pipeline are found.")
 @click.pass_context
 def command(
-    ctx: click.Context, base: str, ours: str, theirs: str, output: str | None, path: str | None, **options: Any
+    ctx: click.Context, /, base: str, ours: str, theirs: str, output: str | None, path: str | None, **options: Any
 ) -> None:
     """Merge into OURS the changes of THEIRS that have an effect.
 

@@ -19,7 +19,7 @@ from omni_config.report import format_findings
 @click.option("-o", "--output", metavar="OUT", help="Where to write the deploy file.  [default: standard output]")
 @click.option("--mode", metavar="NAME", help="For a file with `modes`: the mode whose stages to migrate.")
 @click.pass_context
-def command(ctx: click.Context, file: str | None, output: str | None, mode: str | None, **options: Any) -> None:
+def command(ctx: click.Context, /, file: str | None, output: str | None, mode: str | None, **options: Any) -> None:
     """Turn a legacy `stage_args` file into a deploy file.
 
     Whatever is dropped or changed is listed on standard error, followed by the SERVE_FLAGS as the target takes them.

@@ -24,4 +24,4 @@ def deliver(text: str, output: str | None, sources: list[str]) -> None:
         write_atomically(Path(output or ""), text, new_mode=mode)
     except OSError as error:
         message = f"cannot write `{output}`: {str(error.strerror or error).lower()}"
-        raise refusal(Location(), "unreadable-file", message) from None
+        raise refusal(Location(), "unwritable-file", message) from None

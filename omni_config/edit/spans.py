@@ -71,14 +71,14 @@ def parse_spans(text: str) -> Span | None:
 def _span(event: Any, events: Iterator[Any], text: str) -> Span:
     start, end = event.start_mark.index, event.end_mark.index
     if isinstance(event, yaml.AliasEvent):
-        return Span("alias", start, end, text=event.anchor)
+        return Span("alias", start, end, text=str(event.anchor))
     if isinstance(event, yaml.ScalarEvent):
         # A block scalar's mark lies past the blank lines that follow it.
         return Span("scalar", start, start + len(text[start:end].rstrip()), text=event.value, anchor=event.anchor)
     is_mapping = isinstance(event, yaml.MappingStartEvent)
     span = Span("mapping" if is_mapping else "list", start, start, bool(event.flow_style), anchor=event.anchor)
-    while not isinstance(event := next(events), yaml.CollectionEndEvent):
-        first = _span(event, events, text)
+    while not isinstance(following := next(events), yaml.CollectionEndEvent):
+        first = _span(following, events, text)
         if is_mapping:
             entry = Entry(first.start, _past_indicator(text, first.end), first, _span(next(events), events, text))
         elif span.flow:
@@ -89,7 +89,7 @@ def _span(event: Any, events: Iterator[Any], text: str) -> Span:
         span.entries.append(entry)
         span.end = entry.end
     if span.flow:
-        span.end = event.end_mark.index
+        span.end = following.end_mark.index  # type: ignore[union-attr]
     return span
 
 

@@ -56,7 +56,7 @@ def _take(decision: Decision, platform: str, address: Address, new: Cells, *, co
 
 def _decide_connectors(decision: Decision, platform: str, old: Cells, own: Cells, new: Cells) -> None:
     """A connector's settings count only if an edge of the result uses it, and then it must stay whole."""
-    in_use = _in_use(decision.ours_first[platform]) | _in_use(decision.theirs_first[platform])
+    in_use = connectors_in_use(decision.ours_first[platform]) | connectors_in_use(decision.theirs_first[platform])
     for address in new | old:
         if not address.is_under(CONNECTORS) or len(address.path) < 2:
             continue
@@ -71,12 +71,12 @@ def _decide_connectors(decision: Decision, platform: str, old: Cells, own: Cells
             decision.left[platform, address] = "an edge of OURS still uses the connector"
         elif name in in_use:
             _decide_one(decision, platform, address, old, own, new)
-        elif in_ours and not in_theirs and name in _in_use(old) and agree(old.get(address), own.get(address)):
+        elif in_ours and not in_theirs and name in connectors_in_use(old) and agree(old.get(address), own.get(address)):
             _take(decision, platform, address, new, contested=False)
         else:
             decision.left[platform, address] = f"no edge of the result uses the connector `{name}`"
 
 
-def _in_use(cells: Cells) -> set[str]:
+def connectors_in_use(cells: Cells) -> set[str]:
     wiring = [setting.value for address, setting in cells.items() if address.is_under(WIRING)]
     return {connector for connector in wiring if isinstance(connector, str)}

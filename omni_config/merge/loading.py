@@ -34,6 +34,9 @@ def load_versions(files: Sequence[str], inputs: Inputs, real_path: str | None = 
     base, ours, theirs = versions = [_completed(version, known[0] if known else None) for version in written]
     for version in versions:
         _require_stages(version)
+    # A mistake in a value can be merged around, but there is no telling where to edit a file of the wrong shape.
+    if misshapen := [error for error in errors_of(ours.run()) if error.rule == "invalid-structure"]:
+        raise _unusable(ours, misshapen, "does not resolve")
     return [base, *(replace(version, renamed=renamed_connectors(version, base)) for version in (ours, theirs))]
 
 

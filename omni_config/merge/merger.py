@@ -59,8 +59,9 @@ def merge(files: Sequence[str], inputs: Inputs, real_path: str | None = None) ->
         unwritten = conflicts
     return Merge(
         with_markers(text, other_text, unwritten) if conflicts else text,
-        reporter.carried([spot for spot in decision.taken if spot not in clean.missing]),
-        reporter.dropped(clean.mirrored),
+        reporter.carried([spot for spot in decision.taken if spot not in clean.missing])
+        + reporter.kept_up(clean.version),
+        reporter.dropped(clean.version, clean.mirrored),
         conflicts,
         f"OURS was a legacy file, and is migrated.\n{format_remarks(ours.draft.remarks)}\n\n" if ours.draft else "",
     )

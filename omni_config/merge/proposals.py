@@ -18,6 +18,7 @@ from omni_config.sources.nodes import KeyPath, Node
 
 Edit = Callable[[Editor], None]
 
+_PARALLEL = "parallel_config"
 _ALWAYS_FLAT = (SAMPLING, POOLING, "async_chunk", "model_runner", *CONNECTOR_MAPS)
 
 
@@ -52,12 +53,15 @@ class Wish:
         value = self._value(wanted) if wanted else None
         if wanted is not None:
             yield from self._in_place(value)
-            yield from (partial(self._insert, home, self._path, value) for home in self._homes())
-        if len(self._path) > 1:
+        for home in self._homes():
+            if wanted is not None or len(self._path) == 1:
+                yield partial(self._insert, home, self._path, value)
             # Some mappings replace the one that they inherit, so that the key's siblings have to be restated.
-            yield from (partial(self._insert, home, self._path[:1], self._whole()) for home in self._homes())
-        elif wanted is None:
-            yield from (partial(self._insert, home, self._path, None) for home in self._homes())
+            if self._is_degree and home[-1] == _PARALLEL:
+                yield partial(self._insert, home[:-1], (_PARALLEL,), self._degrees())
+            elif len(self._path) > 1:
+                yield partial(self._insert, home, self._path[:1], self._whole())
+        if wanted is None and len(self._path) == 1:
             yield self._push_down
 
     @property
@@ -68,6 +72,11 @@ class Wish:
     @property
     def _is_connector(self) -> bool:
         return self.address.is_under(CONNECTORS) and len(self.address.path) > 1
+
+    @property
+    def _is_degree(self) -> bool:
+        specs = self.ours.run().release.keys.get(self._path[0], {}).values()
+        return self.address.stage_id is not None and any("parallel" in spec for spec in specs)
 
     @property
     def _winner(self) -> Node | None:
@@ -120,17 +129,19 @@ class Wish:
             section = wiring_section(self.ours.run(), CONNECTORS) if self._is_connector else None
             return [section.path[:-1] if section else holder]
         entry = self.ours.editor.get(holder)
-        if entry is None or len(entry.value) == 1:
+        if entry is None or len(entry.children()) <= 1:
             siblings = self.ours.editor.get(holder[:-1])
             entry = next((other for other in siblings.children() if other.is_mapping), None) if siblings else None
         block = "runtime" if key in RUNTIME_KEYS else "engine_args"
         is_nested = entry is not None and block in entry.value and key not in _ALWAYS_FLAT
         blocks: list[KeyPath] = [(block,), ()] if is_nested else [(), (block,)]
         homes = [(*holder, *names) for names in dict.fromkeys([*blocks, ("engine_args",), ("engine_extras",)])]
-        if any("parallel" in spec for spec in self.ours.run().release.keys.get(key, {}).values()):
-            nested = [(*home, "parallel_config") for home in homes]
-            return sorted(homes + nested, key=lambda home: home in homes or self.ours.editor.get(home) is None)
-        return homes
+        if self._is_degree:
+            nested = [(*home, _PARALLEL) for home in homes]
+            present = [home for home in nested if self.ours.editor.get(home) is not None]
+            return list(dict.fromkeys([*present, homes[0], *nested, *homes]))
+        # Not every release lets a stage choose its runner.
+        return [holder[:-2], *homes] if key == "model_runner" else homes
 
     def _insert(self, home: KeyPath, path: KeyPath, value: Any, editor: Editor) -> None:
         stage_id = self.address.stage_id
@@ -151,6 +162,15 @@ class Wish:
                     inner = inner.setdefault(key, {})
                 inner[address.path[-1]] = setting.value
         return whole or None
+
+    def _degrees(self) -> Any:
+        """All of the stage's `parallel_config`, which is another mapping that replaces the one below it."""
+        return {
+            address.path[0]: setting.value
+            for address, setting in self.goal.items()
+            if address == self.address
+            or (address.stage_id == self.address.stage_id and setting.node and _PARALLEL in setting.node.path)
+        } or None
 
     def _push_down(self, editor: Editor) -> None:
         """Take a top-level key from one stage by giving it to each of the others."""

@@ -42,26 +42,36 @@ class Reporter:
             lines.append(f"{self._name(spot)} should be {_shown(spot[1], wanted)}, which no edit of this file achieves")
         return lines
 
-    def dropped(self, mirrored: Sequence[KeyPath]) -> list[str]:
-        """Every change to THEIRS's text that is neither carried over nor in conflict."""
-        before, after = _written(self.base), _written(self.theirs)
-        lines = []
-        for version, own, other in ((self.theirs, after, before), (self.base, before, after)):
-            for key, nodes in own.items():
-                for node in nodes:
-                    twins = other.get(key, [])
-                    unchanged = (
-                        twins if version is self.base else any(same_data(node.plain(), n.plain()) for n in twins)
-                    )
-                    if not unchanged and node.path not in mirrored and (reason := self._why_not(version, node)):
-                        lines.append(self._dropped(version, node, reason))
-        return lines + list(self._lost_in_migration())
+    def kept_up(self, result: Version) -> list[str]:
+        """Settings of THEIRS that change no value, but came along to shield one from another change."""
+        return [f"{self._stated(self.theirs, node)}, which keeps its value" for node in self._shields(result)]
 
-    def _dropped(self, version: Version, node: Node, reason: str) -> str:
+    def dropped(self, result: Version, mirrored: Sequence[KeyPath]) -> list[str]:
+        """Every change to THEIRS's text that is neither carried over nor in conflict."""
+        after, shields = _written(self.theirs), self._shields(result)
+        removed = [node for key, nodes in _written(self.base).items() if key not in after for node in nodes]
+        changes = [(self.theirs, node) for node in self._new_in_theirs() if node not in shields]
+        return [
+            f"{'the removal of ' * (version is self.base)}{self._stated(version, node)}: {reason}"
+            for version, node in [*changes, *((self.base, node) for node in removed)]
+            if node.path not in mirrored and (reason := self._why_not(version, node))
+        ] + list(self._lost_in_migration())
+
+    def _new_in_theirs(self) -> Iterator[Node]:
+        before = _written(self.base)
+        for key, nodes in _written(self.theirs).items():
+            values = [node.plain() for node in before.get(key, [])]
+            yield from (node for node in nodes if not any(same_data(node.plain(), value) for value in values))
+
+    def _shields(self, result: Version) -> list[Node]:
+        gained = _written(result).keys() - _written(self.ours).keys()
+        nodes = [node for node in self._new_in_theirs() if (node.platform, self.theirs.address(node)) in gained]
+        return [node for node in nodes if node.platform and self._why_not(self.theirs, node)]
+
+    def _stated(self, version: Version, node: Node) -> str:
         address = Address.of(node)
         name = self._name((node.platform or self.platforms[0], address))
-        change = f"{name}: {show(masked(address.path, node.plain()))} ({version.place(node)})"
-        return f"{'the removal of ' * (version is self.base)}{change}: {reason}"
+        return f"{name}: {show(masked(address.path, node.plain()))} ({version.place(node)})"
 
     def _why_not(self, version: Version, node: Node) -> str | None:
         """None if the change is accounted for."""

@@ -8,9 +8,9 @@ from itertools import islice
 
 from omni_config.edit import EditError, Editor
 from omni_config.edit.editor import same_data
-from omni_config.merge.goal import Spot
+from omni_config.merge.goal import Spot, connectors_in_use
 from omni_config.merge.proposals import Edit, Wish, put
-from omni_config.merge.versions import Cells, Version, agree
+from omni_config.merge.versions import CONNECTORS, Cells, Version, agree
 from omni_config.sources.nodes import KeyPath, Node
 
 _MERGED_BY_SETTING = ("stages", "platforms", "connectors", "edges", "runtime")
@@ -28,6 +28,7 @@ class Search:
         self._theirs = theirs
         self._goal = goal
         self._shared = next(iter(goal))
+        self._in_use = connectors_in_use(goal[self._shared])
         self.missing = self._wrong(ours)
         """The settings that are not as the goal has them."""
 
@@ -62,10 +63,10 @@ class Search:
         if trial is None:
             return False
         wrong = self._wrong(trial)
-        if len(wrong) >= len(self.missing) or not (sweeping or wrong.keys() <= self.missing.keys()):
-            return False
-        self.version, self.missing = trial, wrong
-        return True
+        helps = len(wrong) < len(self.missing) if sweeping else self.missing.keys() - wrong and self._harmless(wrong)
+        if helps:
+            self.version, self.missing = trial, wrong
+        return bool(helps)
 
     def _reach_together(self, platform: str) -> None:
         """The first proposals are nearly always right, and checking them all at once saves most of the resolving."""
@@ -97,12 +98,15 @@ class Search:
         if trial is None or not all(self._is_right(trial, spot) for spot in spots):
             return False
         wrong = self._wrong(trial)
-        # A shared value also reaches the platforms that want another; their sections come next.
-        excused = {address for platform, address in spots if platform == self._shared}
-        if any(spot not in self.missing and spot[1] not in excused for spot in wrong):
+        if not self._harmless(wrong):
             return False
         self.version, self.missing = trial, wrong
         return True
+
+    def _harmless(self, wrong: Mapping[Spot, None]) -> bool:
+        """A shared value also reaches the platforms that want another, which is fine: their sections come next."""
+        mended = {address.path for platform, address in self.missing.keys() - wrong if platform == self._shared}
+        return all(spot in self.missing or (spot[0] != self._shared and spot[1].path in mended) for spot in wrong)
 
     def _edited(self, edit: Edit) -> Version | None:
         editor = copy.copy(self.version.editor)
@@ -123,7 +127,12 @@ class Search:
 
     def _is_right(self, version: Version, spot: Spot) -> bool:
         platform, address = spot
-        return agree(self._goal[platform].get(address), version.cells(platform).get(address))
+        present = version.cells(platform).get(address)
+        # What a base defines for a connector that no edge uses is nothing to put right.
+        is_spare = address.is_under(CONNECTORS) and not self._in_use & set(address.path[1:2])
+        if is_spare and not (present and version.owns(present.node)):
+            return True
+        return agree(self._goal[platform].get(address), present)
 
 
 def _top_level(editor: Editor) -> dict[KeyPath, Node]:

@@ -11,17 +11,14 @@ from omni_config.edit import Editor, Excerpt
 from omni_config.edit.excerpts import entry_lines
 from omni_config.migrate import topology
 from omni_config.migrate.legacy import BLOCKS, LegacyStage
-from omni_config.migrate.remarks import Kind, Remark
+from omni_config.migrate.remarks import UNREAD, Kind, Remark
+from omni_config.migrate.stage_keys import flat_key
 from omni_config.releases.entries import GENERIC_DIFFUSION, PipelineEntry
 from omni_config.releases.release import Release
-from omni_config.resolve.renames import RENAMED_STAGE_KEYS
+from omni_config.resolve.stage_entries import CONNECTOR_MAPS
 from omni_config.sources.nodes import KeyPath, Node
-from omni_config.wording import closest, show
+from omni_config.wording import show
 
-_NO_LONGER_READ = "no release reads"
-_CONNECTOR_MAPS = ("input_connectors", "output_connectors")
-_STAGE_LEVEL = ("default_sampling_params", "default_pooling_params", *_CONNECTOR_MAPS)
-_RUNTIME = ("devices", "num_replicas", "env", "max_batch_size")
 _HEADER = re.compile(r"([ \t]*(#.*)?\r?\n)*")
 REFERENCE = re.compile(r"(?<!\\)\$\{(?!oc\.env:)")
 
@@ -99,60 +96,31 @@ class Draft:
                 values = topology.registry_values(node, stage, known, self._entry, self._release)
                 if values is not None:
                     self.remarks.append(topology.compare(node, node.plain(), values, known))
-                elif (key := self._key_for(node, block, stage, known.kind)) is not None:
-                    excerpt = self._setting(node, ("stages", new_id, key))
-                    if excerpt is not None:
-                        written[key], heading = replace(excerpt, above=(*heading, *excerpt.above)), ()
+                elif isinstance(key := flat_key(node, block, stage, known.kind, self._release), Remark):
+                    self.remarks.append(key)
+                elif (excerpt := self._setting(node, ("stages", new_id, key))) is not None:
+                    written[key], heading = replace(excerpt, above=(*heading, *excerpt.above)), ()
         self.remarks += topology.compare_defaults(stage, known)
         above = self._comments(stage.node).above
         return Excerpt(written, above if not new_id or "" in above else ("", *above))
 
-    def _key_for(self, node: Node, block: str | None, stage: LegacyStage, kind: str) -> str | None:
-        """The flat key that the setting gets; None, after a remark, if there is none."""
-        key = node.name
-        if (block, key) in (("runtime", "process"), ("engine_args", "async_chunk"), ("engine_args", "stage_id")):
-            return self._say("dropped", node, _NO_LONGER_READ)
-        if block != "engine_args" and key not in (_RUNTIME if block else _STAGE_LEVEL):
-            return self._say("not carried", node, "had no meaning in this place, and would gain one in the flat layout")
-        if block == "engine_args" and key in (*_STAGE_LEVEL, *_RUNTIME[:3]):
-            return self._say("not carried", node, "was not read under `engine_args`")
-        if key in RENAMED_STAGE_KEYS and self._accepts(RENAMED_STAGE_KEYS[key], kind):
-            key = RENAMED_STAGE_KEYS[key]
-            other = (
-                (stage.node.value["engine_args"].value or {}).get(key) if "engine_args" in stage.node.value else None
-            )
-            if other is not None:
-                same = other.value == node.value
-                text = f"the stage's `{key}` replaces" if same else f"gives way to `{key}: {show(other.plain())}`"
-                return self._say("dropped" if same else "not carried", node, text)
-            self._say("changed", node, f"is now `{key}`")
-        if block != "engine_args" or self._accepts(key, kind):
-            return key
-        meant = closest(key, [name for name in self._release.keys if self._accepts(name, kind)])
-        text = (
-            f"is not a setting of {'a diffusion' if kind == 'diffusion' else 'an LLM'} stage in {self._release.version}"
-        )
-        return self._say("not carried", node, f"{text}; did you mean `{meant}`?" if meant else text)
-
-    def _accepts(self, key: str, kind: str) -> bool:
-        return kind in self._release.keys.get(key, ())
-
     def _setting(self, node: Node, path: KeyPath) -> Excerpt | None:
         excerpt = self._carry(node, path)
+        if path[-1] != node.name:
+            self._say("changed", node, f"is now `{path[-1]}`")
         if path[-1] == "devices" and node.value is not None and not isinstance(node.value, str):
             devices = ",".join(map(str, node.plain())) if isinstance(node.value, list) else str(node.value)
             self._say("changed", node, f"is now the text {show(devices)}")
             return Excerpt(devices, excerpt.above, excerpt.comment)
-        if path[-1] in _CONNECTOR_MAPS:
+        if path[-1] in CONNECTOR_MAPS:
             return self._wiring(node, excerpt, path[1])
         return excerpt
 
     def _wiring(self, node: Node, excerpt: Excerpt, own_id: int) -> Excerpt | None:
         """A connector map with the other end's new id, and without the stages that do not run."""
         if not node.is_mapping:
-            return self._say(
-                "not carried", node, "is not a mapping, which would make the engine discard all connectors"
-            )
+            self._say("not carried", node, "is not a mapping, which would make the engine discard all connectors")
+            return None
         wiring = {}
         for key, child in node.value.items():
             end = re.fullmatch(r"(from|to)_stage_([0-9]{1,9})", str(key))
@@ -173,7 +141,7 @@ class Draft:
             if key == "edges":
                 self._compare_edges(node)
             elif key in ("enabled", "defaults"):
-                self._say("dropped", node, _NO_LONGER_READ)
+                self._say("dropped", node, UNREAD)
             elif key != "connectors":
                 self._say("not carried", node, "has no place in a deploy file")
         chosen = None

@@ -9,6 +9,8 @@ from omni_config.wording import printable, show
 
 Kind = Literal["not carried", "differs", "changed", "dropped"]
 
+UNREAD = "no release reads"
+
 HEADINGS: dict[Kind, str] = {
     "not carried": "Not carried over",
     "differs": "Different in the target",

@@ -19,7 +19,8 @@ _UNNAMED = "DEPLOY.yaml"
 
 
 def summarise(migration: Migration, inputs: Inputs, output: str | None) -> str:
-    draft, remarks, flags = migration.draft, list(migration.remarks), []
+    draft, remarks = migration.draft, list(migration.remarks)
+    flags: list[str] = []
     file = output or _UNNAMED
     if inputs.serve_flags:
         flags, changes = rewrite_flags(inputs.serve_flags, file, migration.release)

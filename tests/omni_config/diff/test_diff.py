@@ -102,6 +102,7 @@ def test_a_revision_has_its_own_bases(monkeypatch):
         (found,) = differences(old, "prod.yaml")
         assert found["a"] == {"value": 10, "origin": "file", "file": "HEAD:deploy/base.yaml", "line": 15}
         assert found["b"]["value"] == 16
+    assert differences(":deploy/prod.yaml", "HEAD:deploy/prod.yaml") == []
     assert "git has no file `HEAD:qwen3_tts.yaml`" in run("diff", "HEAD:qwen3_tts.yaml", "prod.yaml").stderr
     assert "no revision `nowhere`" in run("diff", "nowhere:prod.yaml", "prod.yaml").stderr
 

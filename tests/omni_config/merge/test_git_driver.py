@@ -54,3 +54,12 @@ def test_a_conflict_stops_git():
     assert done.returncode == 1
     assert git("status", "--porcelain").stdout == "UU deploy/prod.yaml\n"
     assert Path("prod.yaml").read_text().endswith("<<<<<<< ours\n    seed: 2\n=======\n    seed: 3\n>>>>>>> theirs\n")
+
+
+def test_after_trouble_a_textual_merge_can_be_asked_for():
+    ours, theirs = changed(FLAT, "seqs: 10", "seqs: 16"), FLAT + "    max_num_seq: 3\n"
+    done = git_merge({"prod": FLAT}, {"prod": ours}, {"prod": theirs})
+    assert "THEIRS does not resolve" in done.stderr
+    assert Path("prod.yaml").read_text() == ours
+    git("-c", "merge.omni-config.driver=git merge-file %A %O %B", "checkout", "--merge", "prod.yaml")
+    assert Path("prod.yaml").read_text() == changed(theirs, "seqs: 10", "seqs: 16")

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.omni_config.diff.workbench import FLAT, LEGACY, NESTED, changed, run, write
 
@@ -52,6 +53,7 @@ REWIRED = changed(WITH_STORE, "1: shm", "1: store", "0: shm", "0: store")
 SHM = FLAT[FLAT.index("  shm:") : FLAT.index("\nstages")]
 DTYPES = changed(FLAT, "0.3\n", "0.3\n    dtype: half\n", "0.2\n", "0.2\n    dtype: half\n")
 WIDE = changed(FLAT, "true\n", "true\ndtype: half\n")
+RUNNERS = changed(FLAT, "true\n", "true\nmodel_runner: v2\n") + "platforms:\n  xpu:\n    model_runner: v1\n"
 ANCHORED = "common: &common\n  seed: 1\n" + FLAT.replace('    devices: "0"\n', '    <<: *common\n    devices: "0"\n')
 VARIABLE = "sizes: {talker: 10}\n" + changed(FLAT, "seqs: 10", "seqs: ${sizes.talker}")
 ALIAS = ("params:\n      temperature: 0.0", "params: *same")
@@ -88,6 +90,7 @@ CLEAN = {
         changed(FLAT, *SEQS) + rocm("max_num_seqs: 10"),
         changed(FLAT, *SEQS) + rocm("max_num_seqs: 10"),
     ),
+    "a runner for all platforms but one": (FLAT, FLAT, RUNNERS, RUNNERS),
     "a top-level key stays one": (FLAT, FLAT, WIDE, WIDE),
     "ours moved the key to the top": (DTYPES, WIDE, DTYPES.replace("half", "float"), WIDE.replace("half", "float")),
     "one stage loses what ours moved to the top": (
@@ -104,6 +107,7 @@ CLEAN = {
     ),
     "a new connector comes with its wiring": (FLAT, FLAT, REWIRED, REWIRED),
     "a replaced connector goes": (FLAT, FLAT, changed(REWIRED, SHM, ""), changed(REWIRED, SHM, "")),
+    "theirs mends broken wiring": (FLAT.replace("0: shm", "0: typo"), FLAT.replace("0: shm", "0: typo"), FLAT, FLAT),
     "an unused connector stays out": (FLAT, FLAT, WITH_STORE, FLAT),
     "theirs wires a connector that ours deleted": (WITH_STORE, FLAT, REWIRED, REWIRED),
     "an anchored value": (ANCHORED, ANCHORED, changed(ANCHORED, "d: 1", "d: 2"), changed(ANCHORED, "d: 1", "d: 2")),
@@ -158,8 +162,21 @@ def test_a_change_beats_what_ours_inherits_and_keeps_its_siblings():
     assert run("diff", "result.yaml", "theirs.yaml").exit_code == 0
 
 
+def test_one_parallel_degree_changes_and_the_inherited_others_stay():
+    base = FLAT + "    parallel_config: {tensor_parallel_size: 2, pipeline_parallel_size: 2}\n"
+    write(common=base)
+    text, _ = merged(base, "base_config: common.yaml\n", changed(base, "size: 2", "size: 4"))
+    degrees = {"tensor_parallel_size": 4, "pipeline_parallel_size": 2}
+    assert yaml.safe_load(text)["stages"] == [{"stage_id": 1, "parallel_config": degrees}]
+
+
+def test_a_setting_that_shields_a_platform_is_reported_as_carried():
+    _, report = merged(FLAT, FLAT, changed(FLAT, *SEQS) + rocm("max_num_seqs: 10"))
+    assert report.splitlines()[-1] == "  stage 0 max_num_seqs on rocm: 10 (theirs.yaml:34), which keeps its value"
+
+
 def test_a_new_base_is_followed():
-    write(old=FLAT, new=changed(FLAT, *SEQS))
+    write(old=FLAT, new=changed(WITH_STORE, *SEQS))
     own = "stages: [{stage_id: 1, seed: 3}]\n"
     text, _ = merged("base_config: old.yaml\n", "base_config: old.yaml\n" + own, "base_config: new.yaml\n")
     assert text == "base_config: new.yaml\n" + own
@@ -234,6 +251,7 @@ def test_a_credential_is_kept_in_the_file_and_masked_in_the_report():
         ((FLAT, FLAT, "a: [\n"), "THEIRS cannot be read"),
         ((FLAT, FLAT, changed(FLAT, "seqs: 10", "seqs: many")), "theirs.yaml:15"),
         ((FLAT, "base_config: gone.yaml\n", FLAT), "gone.yaml"),
+        ((FLAT + "  - 3\n", FLAT + "  - 3\n", FLAT), "OURS does not resolve"),
         (("stages: []\n",) * 3, "--pipeline"),
         ((LEGACY,) * 3, "omni-config migrate"),
     ],

@@ -137,6 +137,7 @@ MODES = (
     [
         (LONE_DIT, "hunyuan_image3_t2i", [], "hunyuan_image3_dit"),
         (LONE_DIT, "old", ["--pipeline", "lance"], "lance"),
+        (LONE_DIT, "old", ["--model", "tencent/HunyuanImage-3.0"], "hunyuan_image3_dit"),
         (MODES, "old", ["--mode", "describe"], "hunyuan_image3_ar"),
         (MODES, "old", ["--mode", "draw"], "hunyuan_image3_dit"),
     ],
