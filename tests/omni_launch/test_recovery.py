@@ -83,12 +83,15 @@ def test_helper_process_may_come_and_go(bench):
         assert (supervisor.status.state, recorder.said) == ("ready", [])
 
 
-def test_head_that_stays_unhealthy_is_restarted(bench):
-    with bench.supervise(bench.single(), unhealthy_limit=0.3, first_backoff=0.5) as (_, recorder):
+@pytest.mark.parametrize(("ailment", "words"), [("unhealthy", "was unhealthy"), ("silent", "left /health unanswered")])
+def test_head_that_stays_unwell_is_restarted(bench, monkeypatch, ailment, words):
+    with bench.supervise(bench.single(), unhealthy_limit=0.3, silent_limit=0.3) as (_, recorder):
         bench.wait("ready")
-        bench.set("head.unhealthy")
-        heard(recorder, "head was unhealthy for 0.3 s")
-        bench.unset("head.unhealthy")
+        with monkeypatch.context() as impatient:
+            impatient.setattr("omni_launch.endpoint._HEALTH_TIMEOUT", 0.1 if ailment == "silent" else 5)
+            bench.set(f"head.{ailment}")
+            heard(recorder, f"head {words} for 0.3 s")
+        bench.unset(f"head.{ailment}")
         bench.wait("ready", head=1)
 
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import uuid
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,18 @@ def test_idle_keep_alive_client_does_not_hold_up_a_stop(bench):
         connection.request("POST", "/v1/chat/completions", "{}")
         connection.getresponse().read()
         supervisor.request_stop()
+        assert bench.wait("stopped")
+
+
+def test_without_gauges_an_open_connection_may_be_a_paused_stream(bench):
+    deployment = bench.single()
+    deployment = replace(deployment, endpoint=replace(deployment.endpoint, counts_requests=False))
+    with bench.supervise(deployment, drain=300) as (supervisor, recorder):
+        bench.wait("ready")
+        with client(bench) as connection:
+            connection.connect()
+            supervisor.request_stop()
+            assert "requests in flight" in wait_for(lambda: recorder.said, "the drain")[0]
         assert bench.wait("stopped")
 
 
