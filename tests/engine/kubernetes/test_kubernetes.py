@@ -95,8 +95,9 @@ def await_probe(pod, probe, client, passing=True):
 
 
 def test_the_containers_serve_and_the_stages_rejoin_a_new_frontend(tmp_path):
-    # Two stages joined by shared memory, which only their own pod has.
-    objects = list(yaml.safe_load_all(export(tiny("speech"), "--platform=cpu", "--name=tts", "--api-key=typed")))
+    # Two stages joined by shared memory, which only their own pod has. On two devices they start side by side.
+    flags = ["--platform=cpu", "--name=tts", "--api-key=typed", '--stage-overrides={"1": {"devices": "1"}}']
+    objects = list(yaml.safe_load_all(export(tiny("speech"), *flags)))
     secrets = {"API_KEY": "from-the-secret"}
     (master,) = (each["metadata"]["name"] for each in objects if each.get("spec", {}).get("clusterIP") == "None")
     with network(tmp_path) as machines:

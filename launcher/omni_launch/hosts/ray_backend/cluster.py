@@ -17,7 +17,8 @@ from omni_launch.errors import LaunchError
 from omni_launch.hosts.ray_backend.resources import Bundle, Node, inventory, shortages, why_pending
 
 _CONNECT_SECONDS = 5
-_JOIN_SECONDS = 60
+_JOIN_SECONDS = 45
+_JOIN_ADVICE = "The launcher has to run on one of its nodes: `ray start --address ADDRESS --num-cpus 0` makes this one."
 _DEFAULT_WAIT = 20.0
 _PREFERENCE_SECONDS = 3.0
 # Ray gives each node one unit of a resource named after its address.
@@ -43,14 +44,11 @@ def joined(address: str | None) -> Iterator[None]:
     thread.join(_JOIN_SECONDS)
     where = "this machine's Ray cluster" if address == "auto" else f"the Ray cluster at {address}"
     if thread.is_alive():
-        raise LaunchError(f"Cannot join {where}: no answer in {_JOIN_SECONDS} s. See `ray status`.")
+        raise LaunchError(f"Cannot join {where}: no answer in {_JOIN_SECONDS} s.\n{_JOIN_ADVICE}")
     if errors and address == "auto" and "Could not find any running Ray instance" in str(errors[0]):
         raise LaunchError("No Ray cluster runs here: start one with `ray start`, or name one with --ray-cluster.")
     if errors:
-        raise LaunchError(
-            f"Cannot join {where}: {str(errors[0]).strip().rstrip('.')}.\n"
-            "The launcher has to run on one of its nodes, with the same releases of Ray and Python."
-        )
+        raise LaunchError(f"Cannot join {where}: {str(errors[0]).strip()}")
     try:
         yield
     finally:
