@@ -7,7 +7,7 @@ import click
 from omni_config.cli.options import TakesServeFlags, input_options
 from omni_config.cli.resolving import echo_findings, resolve_or_exit
 from omni_config.inputs import Inputs
-from omni_config.render.console import console
+from omni_config.render.console import print_trimmed
 from omni_config.render.explanation import explanation, known_keys, parse_key
 from omni_config.wording import closest, did_you_mean, printable
 
@@ -34,6 +34,6 @@ def command(key: str, stage: str | None, **inputs: Any) -> None:
     if path[-1] not in known:
         advice = did_you_mean(closest(path[-1], known)) or "nothing in the inputs has that name"
         raise click.BadParameter(printable(f"the engine has no setting `{key}`; {advice}"), param_hint="KEY")
-    console().print(explanation(run, path, None if stage is None else int(stage)))
+    print_trimmed(explanation(run, path, None if stage is None else int(stage)))
     if not run.ledger.resolves:
         raise click.exceptions.Exit(1)

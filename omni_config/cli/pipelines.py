@@ -38,7 +38,7 @@ def command(key: str | None, target: str | None, platform: str, pipelines: list[
 
 
 def _print_table(entries: dict[str, PipelineEntry]) -> None:
-    from omni_config.render.console import console, table
+    from omni_config.render.console import print_trimmed, table
 
     rows = [
         (
@@ -49,4 +49,4 @@ def _print_table(entries: dict[str, PipelineEntry]) -> None:
         )
         for key, entry in entries.items()
     ]
-    console().print(table(["Pipeline", "Output", "Default file", "Stages"], rows))
+    print_trimmed(table(["Pipeline", "Output", "Default file", "Stages"], rows))

@@ -35,10 +35,10 @@ def command(output_format: str, **inputs: Any) -> None:
     """
     run = resolve_or_exit(Inputs(**inputs))
     if run.plan is not None and output_format == "text":
-        from omni_config.render.console import console
+        from omni_config.render.console import print_trimmed
         from omni_config.render.plan_text import plan_text
 
-        console().print(plan_text(run))
+        print_trimmed(plan_text(run))
     elif run.plan is not None:
         click.echo(_FORMATS[output_format](run.plan), nl=False)
     findings = run_rules(run)

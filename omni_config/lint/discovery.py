@@ -12,6 +12,7 @@ from omni_config.sources.files import decode, parse_document, read_disk
 from omni_config.sources.nodes import Source
 
 _SUFFIXES = (".yaml", ".yml")
+_WORTH_PARSING_TWICE = 100_000
 _NOT_SEARCHED = {"node_modules", "__pycache__"}
 # These read the text, so that a deploy file with a syntax error is still known for one.
 _KEY = r"""(?:^|^\{ *|^ {0,4}(?="))["']?(%s)["']?[ \t]*:"""
@@ -77,7 +78,7 @@ def _is_deploy_file(path: Path, chosen: bool, alone: bool) -> bool:
         _DEFINES_CONNECTORS.search(text) and "Connector" in text
     ):
         return True
-    return chosen and not _is_something_else(content, path, alone)
+    return chosen and (len(content) > _WORTH_PARSING_TWICE or not _is_something_else(content, path, alone))
 
 
 def _is_something_else(content: bytes, path: Path, alone: bool) -> bool:

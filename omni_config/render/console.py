@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -16,6 +16,14 @@ _WIDTH_IN_A_PIPE = 200
 def console() -> Console:
     width = None if sys.stdout.isatty() or "COLUMNS" in os.environ else _WIDTH_IN_A_PIPE
     return Console(width=width, markup=False, emoji=False, highlight=False)
+
+
+def print_trimmed(renderable: RenderableType) -> None:
+    """Print without the blanks that pad the last column of a table."""
+    terminal = console()
+    with terminal.capture() as capture:
+        terminal.print(renderable, crop=False)
+    sys.stdout.write("".join(line.rstrip(" ") + "\n" for line in capture.get().splitlines()))
 
 
 def text(content: object, style: str = "") -> Text:

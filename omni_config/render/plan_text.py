@@ -58,7 +58,10 @@ def _devices(run: Resolution, plan: Plan) -> Iterator[RenderableType]:
     for host, stages in stages_by_host(plan).items():
         title = f"Host {host}" + (", with the frontend" if host == plan.frontend_host else "")
         yield from _section(title, gpu_table(stages, sizes) if stages else text("no stage"))
-        yield _indented(text(f"$ {shlex.join(mask_argv(_host_command(run, plan, host)))}"))
+        command = text(f"  $ {shlex.join(mask_argv(_host_command(run, plan, host)))}")
+        # Unbroken, so that it can be pasted.
+        command.no_wrap, command.overflow = True, "ignore"
+        yield command
 
 
 def _host_command(run: Resolution, plan: Plan, host: str) -> list[str]:

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from omni_config.findings import Finding
-from omni_config.report.safety import harmless, mask_line, mask_line_at
+from omni_config.report.safety import MaskedLines, harmless, mask_line, yaml_lines
 from omni_config.sources.files import Reader, read_disk
 from omni_config.wording import counted, listing, shorten
 
 _STYLES = {"error": "1;31", "warning": "1;33", "note": "1;36", "frame": "1;34", "bold": "1"}
-_LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
 _KEY = re.compile(r"""(- +)?("[^"]*"|'[^']*'|[^\s:,{}\[\]]+)(?=\s*:)|\S+""")
 _MOST_RELATED = 6
 _WIDEST_LINE = 140
@@ -44,13 +43,13 @@ class _Printer:
     def __init__(self, color: bool, read: Reader) -> None:
         self._color = color
         self._read = read
-        self._files: dict[str, list[str]] = {}
+        self._files: dict[str, MaskedLines] = {}
 
     def finding(self, finding: Finding) -> Iterator[str]:
         title = self._paint(f"{finding.severity}[{finding.rule}]", finding.severity)
         yield title + self._paint(f": {_prose(finding.message)}", "bold")
         shown = finding.related[:_MOST_RELATED]
-        margin = " " * max(2, *(len(str(place.line or 0)) for place in (finding, *shown)))
+        margin = " " * max(2, len(str(finding.line or 0)), *(len(str(other.line or 0)) for other in shown))
         marks: dict[str, list[_Mark]] = {}
         remarks = []
         if finding.file and finding.line:
@@ -58,7 +57,7 @@ class _Printer:
         elif place := finding.file or (finding.node and finding.node.location.flag):
             yield f"{margin}{self._paint('-->', 'frame')} {harmless(place)}"
         for other in shown:
-            if other.file and other.line and other.line <= len(self._lines(other.file)):
+            if other.file and other.line and other.line <= len(self._lines(other.file).written):
                 marks.setdefault(other.file, []).append(_Mark(other.line, other.column or 1, other.message, "frame"))
             else:
                 where = ":".join(str(part) for part in (other.file, other.line) if part)
@@ -75,17 +74,18 @@ class _Printer:
             yield f"{margin} {self._paint('=', 'frame')} {self._paint(kind, 'bold')}: {_prose(text)}"
 
     def _excerpt(self, file: str, marks: list[_Mark], margin: str) -> Iterator[str]:
-        written = self._lines(file)
+        lines = self._lines(file)
         bar = self._paint("|", "frame")
         previous = None
-        for mark in sorted(mark for mark in marks if mark.line <= len(written)):
+        for mark in sorted(mark for mark in marks if mark.line <= len(lines.written)):
             if previous is None:
                 yield f"{margin} {bar}"
             elif mark.line > previous[0] + 1:
                 yield self._paint("...", "frame")
-            masked = mask_line_at(written, mark.line - 1)
-            # Masking shortens the line, so the column is found again in what is shown.
-            start = min(len(mask_line(written[mark.line - 1][: mark.column - 1])), len(masked))
+            written, masked, start = lines.written[mark.line - 1], lines[mark.line - 1], mark.column - 1
+            if masked != written:
+                # Masking shortens the line, so the column is found again in what is shown.
+                start = min(len(mask_line(written[:start])), len(masked))
             before, rest = _window(masked, start)
             if previous != (mark.line, before + rest):
                 yield f"{self._paint(str(mark.line).rjust(len(margin)), 'frame')} {bar} {harmless(before + rest)}"
@@ -95,7 +95,7 @@ class _Printer:
             yield f"{margin} {bar} {' ' * _width(before)}{label}"
             previous = (mark.line, before + rest)
 
-    def _lines(self, file: str) -> list[str]:
+    def _lines(self, file: str) -> MaskedLines:
         if file not in self._files:
             try:
                 # A pipe has been read once already, and a second read could block.
@@ -103,7 +103,7 @@ class _Printer:
             except (OSError, ValueError):
                 content = b""
             text = "" if b"\0" in content else content.decode("utf-8-sig", "replace")
-            self._files[file] = _LINE_BREAK.split(text) if text else []
+            self._files[file] = MaskedLines(yaml_lines(text) if text else [])
         return self._files[file]
 
     def _paint(self, text: str, style: str) -> str:

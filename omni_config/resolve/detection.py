@@ -48,7 +48,8 @@ def _choose(run: Resolution, registry: Registry, key: str, origin: str) -> None:
             if (known or {}).get("pipeline") == variant.pipeline or variant.when.items() <= config.items():
                 key, entry = variant.pipeline, registry[variant.pipeline]
     run.pipeline, run.pipeline_origin, run.added_entry = entry, origin, registry.added.get(key)
-    if entry.model_type not in registry:
+    # A plan names its pipeline by a key that selects it, and two keys for one entry by the same one.
+    if entry.model_type != key and (entry.model_type not in registry or registry[entry.model_type] != entry):
         run.pipeline = entry.model_copy(update={"model_type": key})
 
 
@@ -121,8 +122,9 @@ def _registered_key(run: Resolution, registry: Registry, files: ModelFiles, conf
         model_type = _key_for_index(run, registry, files) or _longest_key_in_name(files.model, registry.keys)
     if model_type == "vla" and "dreamzero" in str(config.get("action_head_cfg")):
         model_type = "dreamzero"
-    if model_type in registry and registry[model_type].needs_model_type in (None, config.get("model_type")):
-        return model_type
+    key = str(model_type)
+    if key in registry and registry[key].needs_model_type in (None, config.get("model_type")):
+        return key
 
     architectures = config.get("architectures")
     if not (_config_loads(run, config) and isinstance(architectures, list)):

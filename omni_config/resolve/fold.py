@@ -38,8 +38,6 @@ class Fold:
     def deploy(self) -> dict[str, Any]:
         run = self._run
         assert run.pipeline is not None
-        if run.is_generic and not run.release.switches["generic_diffusion_reads_file"]:
-            return {}
         deploy: dict[str, Any] = {} if run.is_generic else {"pipeline": run.pipeline.model_type}
         if len(run.stages) > 1:
             deploy["async_chunk"] = run.async_chunk
@@ -50,7 +48,7 @@ class Fold:
             if value := self._wiring(name):
                 deploy[name] = value
         stages = self._stages()
-        return deploy | ({"stages": stages} if stages and (deploy or len(stages[0]) > 1) else {})
+        return deploy | ({"stages": stages} if deploy or any(len(stage) > 1 for stage in stages) else {})
 
     def _stays_a_flag(self, name: str) -> bool:
         run = self._run

@@ -15,7 +15,10 @@ from omni_config.wording import closest, did_you_mean, show
 
 
 def load_chain(run: Resolution, file: str | Path, named_at: Node | None = None) -> None:
-    """Fill `run.documents` and `run.merged`. Raises ConfigError if a file cannot be read."""
+    """Fill `run.documents` and `run.merged`. Raises ConfigError if a file cannot be read.
+
+    A file that a flag names (`named_at`) is merely used; any other is the one being checked.
+    """
     path = Path(file)
     try:
         run.documents.append(load_document(path, Source("deploy", 0), run.inputs.read, named_at))
@@ -24,17 +27,19 @@ def load_chain(run: Resolution, file: str | Path, named_at: Node | None = None) 
             raise
         if path.name not in run.release.bundled:
             raise _not_bundled(run, path, error) from None
-        return load_bundled(run, path.name)
+        return load_bundled(run, path.name, is_checked=named_at is None)
+    if named_at is not None:
+        _mark_if_bundled(run, run.documents[0])
     while (base := _base_of(run)) is not None:
         path = path.parent / base.value
         run.documents.append(_load_base(run, path, base))
     return _merge_chain(run)
 
 
-def load_bundled(run: Resolution, name: str) -> None:
+def load_bundled(run: Resolution, name: str, *, is_checked: bool = False) -> None:
     while True:
         label = f"{name} (bundled)"
-        source = Source("deploy", -len(run.documents), bundled=True)
+        source = Source("deploy", -len(run.documents), bundled=bool(run.documents) or not is_checked)
         run.documents.append(Document(label, None, Node.of(run.release.bundled[name], Location(label), source)))
         if (base := _base_of(run)) is None:
             return _merge_chain(run)
@@ -64,11 +69,15 @@ def _load_base(run: Resolution, path: Path, named_at: Node) -> Document:
     if len(run.documents) >= limits.BASE_CHAIN:
         message = f"the `base_config` chain exceeds the limit of {limits.BASE_CHAIN} files"
         raise refusal(named_at, "limit-exceeded", message)
-    rank = -len(run.documents)
-    document = load_document(path, Source("deploy", rank), run.inputs.read, named_at)
-    if document.root.plain() == run.release.bundled.get(path.name):
-        _set_source(document.root, Source("deploy", rank, bundled=True))
+    document = load_document(path, Source("deploy", -len(run.documents)), run.inputs.read, named_at)
+    _mark_if_bundled(run, document)
     return document
+
+
+def _mark_if_bundled(run: Resolution, document: Document) -> None:
+    values = run.release.bundled.get(Path(document.file).name)
+    if values is not None and document.root.plain() == values:
+        _set_source(document.root, Source("deploy", document.root.source.rank, bundled=True))
 
 
 def _set_source(node: Node, source: Source) -> None:

@@ -138,6 +138,8 @@ def parsed_cache_config(run: Resolution, node: Node) -> Node | None:
         parsed = Node.of(parse_json(node.value), node.location, node.source, node.path)
     except ValueError as error:
         run.ledger.ignore(node, Reason.UNPARSED, f"the text {error}, so the engine uses the cache's defaults")
+        if run.ledger.displaced_something(node):
+            run.ledger.use(node)
         return None
     run.ledger.use(node)
     return parsed

@@ -116,6 +116,7 @@ class Resolution:
                 yield from document.root.settings()
         for flag in self.flags.written:
             yield from flag.node.settings()
+        yield from self.flags.skipped
 
     def fates(self) -> Iterator[tuple[Node, Outcome]]:
         """Each written setting with its fate. Only an unreadable input leaves settings without one."""

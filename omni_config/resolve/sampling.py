@@ -25,7 +25,9 @@ def resolve_sampling(run: Resolution, stage: ResolvedStage, written: Node | None
             run.ledger.use(node)
     for key, value in constraints.items():
         fixed = pipeline_node(run, value, "stages", stage.stage_id, "default_sampling_params", key)
-        own, stage.sampling[key] = stage.sampling.get(key), fixed
+        # Last, whether or not the file names it, so that removing the line leaves the plan's bytes alone.
+        own = stage.sampling.pop(key, None)
+        stage.sampling[key] = fixed
         if own is not None and key == STOP_IDS:
             stage.sampling[key] = _with_required_ids(run, own, fixed)
         elif own is not None:

@@ -18,6 +18,12 @@ def take_flags(run: Resolution) -> None:
     """Record what the parser refused, and the flags that lost to a later use."""
     for finding in run.flags.findings:
         run.ledger.add(finding)
+    for node in run.flags.skipped:
+        negation = f"--no-{node.key}".replace("_", "-")
+        detail = f"the engine skips {show(node.plain())} in a `--config` file"
+        if negation in run.release.flags.get(node.key, {}).get("names", ()):
+            detail += f", where `{negation[2:]}: true` works"
+        run.ledger.ignore(node, Reason.INERT_FLAG, detail)
     for dest, node, _ in run.flags.written:
         flag = run.release.flags[dest] if dest else {}
         if dest is None:

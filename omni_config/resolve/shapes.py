@@ -77,7 +77,7 @@ def _items(ledger: Ledger, node: Node | None, shape: type, may_be_null: bool) ->
     if isinstance(node.value, shape) and node.value:
         return node.value
     word = "a mapping" if shape is dict else "a list"
-    if isinstance(node.value, shape) or (may_be_null and not node.value):
+    if node.value in ({}, [], "") or (may_be_null and not node.value):
         ledger.unset(node)
     elif node.value is None:
         ledger.refuse(node, "invalid-structure", f"`{node.name}` is empty, and the engine needs {word}", "remove it")

@@ -68,7 +68,10 @@ def _one_each(findings: list[Finding]) -> list[Finding]:
         node = finding.node
         if finding.severity != "error" and node is not None and (node in refused or node.source.bundled):
             continue
-        kept.setdefault(finding if node is None else (node, finding.severity == "error" or finding.rule), finding)
+        mistake = finding if node is None else (node, finding.severity == "error" or finding.rule)
+        first = kept.setdefault(mistake, finding)
+        if first is not finding:
+            kept[mistake] = replace(first, related=tuple(dict.fromkeys([*first.related, *finding.related])))
     return list(kept.values())
 
 

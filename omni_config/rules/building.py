@@ -41,16 +41,22 @@ def names_of(nodes: Iterable[Node]) -> str:
 
 
 def places_of(nodes: Iterable[Node], label: str) -> list[tuple[Node, str]]:
-    return [(node, label) for node in list(nodes)[:_MOST_NAMED]]
+    """Those that have a line to point at."""
+    return [(node, label) for node in nodes if node.location.line][:_MOST_NAMED]
 
 
 def clash(nodes: Iterable[Node | None], rule: str, message: str, help: str, *, severity: Severity = "error") -> Finding:
     """A finding about settings that do not go together. It stands at the first that the user wrote."""
     present = [node for node in dict.fromkeys(nodes) if node is not None and node.source.kind != "pipeline"]
     first = next(filter(is_authored, present), next(iter(present), None))
-    related = [(node, quoted(node) if node.location.flag or node.source.bundled else "") for node in present]
-    related = [(node, label or "set here") for node, label in related[:_MOST_NAMED]]
+    related = [(node, _part_in_clash(node)) for node in present[:_MOST_NAMED]]
     return Finding.at(first, rule, message, severity=severity, help=help, related=related)
+
+
+def _part_in_clash(node: Node) -> str:
+    if node.name.startswith("--"):
+        return f"set to {show(node.plain(), node.name)}"
+    return "set here" if node.location.line else quoted(node)
 
 
 def with_fix(finding: Finding, fix: Fix, resolution: Resolution) -> Finding:
@@ -61,10 +67,8 @@ def with_fix(finding: Finding, fix: Fix, resolution: Resolution) -> Finding:
     for node in fix.nodes:
         if node.location.file != checked.file or any(part.shared for part in (node, *node.settings())):
             return finding
-    advice, offer = finding.help or "", f"(`{fix.command}` does)"
-    if advice.endswith("?"):
-        offer = f"(`{fix.command}` changes it)"
-    return replace(finding, fix=fix, help=f"{advice} {offer}".lstrip())
+    offer = f"(`{fix.command}` {'does' if fix.action == 'remove' else 'changes it'})"
+    return replace(finding, fix=fix, help=f"{finding.help or ''} {offer}".lstrip())
 
 
 def facts(resolution: Resolution) -> Any:

@@ -18,10 +18,10 @@ def check(resolution: Resolution) -> Iterator[Finding]:
         yield from _extras(resolution, definition)
     if not resolution.stages:
         return
-    strays = [finding for link in resolution.links if (finding := _stray(resolution, link))]
-    yield from strays
-    if not any(finding.severity == "error" for finding in strays):
-        for stage in stages_of(resolution, "llm"):
+    strays = [(link, finding) for link in resolution.links if (finding := _stray(resolution, link))]
+    yield from (finding for _, finding in strays)
+    for stage in stages_of(resolution, "llm"):
+        if not any(link.to_stage == str(stage.stage_id) for link, _ in strays):
             yield from _directions(resolution, stage)
     for link in resolution.links:
         yield from _port(resolution, link)
@@ -60,14 +60,13 @@ def _extras(resolution: Resolution, definition: Node) -> Iterator[Finding]:
     if not unread:
         return
     them = "it" if len(unread) == 1 else "them"
-    guesses = {node: closest(node.name, known) for node in unread[:1]} if len(unread) == 1 else {}
-    meant = guesses.get(unread[0])
+    meant = closest(unread[0].name, known) if len(unread) == 1 else None
     message = f"nothing in this release reads {names_of(unread)} in the `extra` of `{shorten(definition.name)}`"
     advice = did_you_mean(meant) or f"remove {them}, unless code of your own reads {them}"
     related = places_of(unread, "not read")
     finding = Finding.at(unread[0], "unread-extra", message, severity="note", help=advice, related=related)
-    fix = Fix("rename", (unread[0],), meant) if meant else Fix("remove", tuple(unread))
-    yield with_fix(finding, fix, resolution)
+    # The known names are too many for a near one to be more than a hint.
+    yield finding if meant else with_fix(finding, Fix("remove", tuple(unread)), resolution)
 
 
 def _stray(resolution: Resolution, link: Link) -> Finding | None:
@@ -84,8 +83,11 @@ def _stray(resolution: Resolution, link: Link) -> Finding | None:
         advice = f"write `{prefix}_stage_N`, where N is a stage id" if link.definition else "write stage ids"
         # The engine converts both ends of a transfer engine's edge, and gives up if it cannot.
         fails = link.transport in facts(resolution)["transfer_engines"] and is_stage_number(link.from_stage)
+        # A stage with such a key among its inputs is set up as if it had none.
+        if (stage := _stage(resolution, link.to_stage)) and _starves_without_input(resolution, stage):
+            fails, message = True, f"{message}, and {stage.label} never takes a chunk"
         return Finding.at(node, "stray-connector", message, severity="error" if fails else "warning", help=advice)
-    if link.to_stage not in [str(stage.stage_id) for stage in resolution.stages] and node.source.rank < 0:
+    if _stage(resolution, link.to_stage) is None and node.source.rank < 0:
         # A base that wires a stage which this file's pipeline leaves out.
         return None
     name = f"`{node.name}`" if link.definition else "this entry of `edges`"
@@ -102,10 +104,8 @@ def _directions(resolution: Resolution, stage: ResolvedStage) -> Iterator[Findin
         return
     leaving = f"`{shorten(outgoing.wired_at.name)}`" if outgoing.definition else "an entry of `edges`"
     if incoming is None:
-        sources = [resolution.stages[source] for source in stage.topology.input_sources]
-        chunked = stage.async_chunk and any(it.topology.async_chunk_process_next_stage_input_func for it in sources)
-        if chunked and "role" not in _extra(outgoing):
-            key = f"from_stage_{sources[0].stage_id}"
+        if _starves_without_input(resolution, stage):
+            key = f"from_stage_{stage.topology.input_sources[0]}"
             message = (
                 f"{leaving} wires the output of {stage.label}, but no `{key}` in `input_connectors` wires its input, "
                 "so it only sends and requests wait for ever"
@@ -113,25 +113,35 @@ def _directions(resolution: Resolution, stage: ResolvedStage) -> Iterator[Findin
             nodes = [outgoing.wired_at, stage.fields.get("output_connectors"), stage.listed_at]
             yield clash(nodes, "unwired-input", message, f"add `{key}` to its `input_connectors`")
         return
-    nodes = [outgoing.wired_at, incoming.wired_at]
+    nodes = [outgoing.wired_at, incoming.wired_at, *(_receiving_end(resolution, it) for it in (incoming, outgoing))]
     if incoming.transport == _NIXL != outgoing.transport:
         message = (
             f"{stage.label} receives over {_NIXL} but sends over {shorten(str(outgoing.transport))} ({leaving}), "
             "so it cannot start"
         )
-        nodes += _other_ends(resolution, outgoing)
         yield clash(nodes, "mixed-transports", message, f"use {_NIXL} on both of its edges, or on neither")
     elif incoming.transport != _NIXL and (lost := _lost_on_the_way_out(incoming, outgoing)):
         message = f"{stage.label} sends with the connector of its incoming edge, so it does not get {lost} ({leaving})"
-        nodes += _other_ends(resolution, outgoing)
         advice = "give both of its edges the same connector"
         yield clash(nodes, "mixed-transports", message, advice, severity="warning")
 
 
-def _other_ends(resolution: Resolution, link: Link) -> list[Node | None]:
-    target = next((stage for stage in resolution.stages if str(stage.stage_id) == link.to_stage), None)
+def _starves_without_input(resolution: Resolution, stage: ResolvedStage) -> bool:
+    """With a connector only for its output, a stage takes the role of a sender, and senders read no chunks."""
+    outgoing = next((link for link in resolution.links if link.from_stage == str(stage.stage_id)), None)
+    sources = [resolution.stages[source].topology for source in stage.topology.input_sources]
+    is_chunked = stage.async_chunk and any(it.async_chunk_process_next_stage_input_func for it in sources)
+    return is_chunked and stage.topology.kind == "llm" and outgoing is not None and "role" not in _extra(outgoing)
+
+
+def _stage(resolution: Resolution, end: str) -> ResolvedStage | None:
+    return next((stage for stage in resolution.stages if str(stage.stage_id) == end), None)
+
+
+def _receiving_end(resolution: Resolution, link: Link) -> Node | None:
+    target = _stage(resolution, link.to_stage)
     wiring = target.fields.get("input_connectors") if target else None
-    return [wiring.value.get(f"from_stage_{link.from_stage}")] if wiring and wiring.is_mapping else []
+    return wiring.value.get(f"from_stage_{link.from_stage}") if wiring and wiring.is_mapping else None
 
 
 def _lost_on_the_way_out(incoming: Link, outgoing: Link) -> str:
@@ -143,7 +153,7 @@ def _lost_on_the_way_out(incoming: Link, outgoing: Link) -> str:
 
 def _port(resolution: Resolution, link: Link) -> Iterator[Finding]:
     node = _extra(link).get("zmq_port")
-    sender = next((stage for stage in resolution.stages if str(stage.stage_id) == link.from_stage), None)
+    sender = _stage(resolution, link.from_stage)
     if node is None or sender is None or link.transport not in facts(resolution)["transfer_engines"]:
         return
     # Text may name a variable, which the engine expands.

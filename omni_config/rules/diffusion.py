@@ -6,7 +6,7 @@ from typing import Any
 from omni_config.findings import Finding, Fix
 from omni_config.resolve.planning import implied_settings
 from omni_config.resolve.resolution import Resolution, ResolvedStage
-from omni_config.rules.building import clash, facts, names_of, number, quoted, stages_of, with_fix
+from omni_config.rules.building import clash, facts, names_of, number, quoted, stages_of, subject, with_fix
 from omni_config.wording import closest, did_you_mean, listing, shorten
 
 _OFFLOAD_CONFIG = "diffusion_offload_config"
@@ -23,10 +23,14 @@ def check(resolution: Resolution) -> Iterator[Finding]:
         conflicts = list(_conflicts(stage))
         yield from conflicts
         if not conflicts:
-            yield from _weaker_offload(stage)
+            yield from _inactive_offload(stage)
             yield from _host_weights(resolution, stage)
         yield from _cache_config(resolution, stage)
     yield from _kv_transfer(resolution)
+
+
+def _model_class(resolution: Resolution, stage: ResolvedStage) -> Any:
+    return (implied_settings(resolution, stage) | stage.values).get("model_class_name")
 
 
 def _layer_options(stage: ResolvedStage) -> list[dict[str, Any]]:
@@ -95,13 +99,17 @@ def _conflicts(stage: ResolvedStage) -> Iterator[Finding]:
         yield conflict(["kv_transfer_config"], "`kv_transfer_config` has no `engine_id`", "give it one")
 
 
-def _weaker_offload(stage: ResolvedStage) -> Iterator[Finding]:
+def _inactive_offload(stage: ResolvedStage) -> Iterator[Finding]:
     nodes = [stage.nodes[flag] for flag in _OFFLOAD_FLAGS if stage.values.get(flag)]
     # A stronger layer that picks a stronger strategy gets what it asked for.
     losers = [node for node in nodes[1:] if node.source.rank >= nodes[0].source.rank]
     if losers:
         message = f"{names_of(losers)} has no effect on {stage.label}: only {quoted(nodes[0])}, the strongest, is used"
         yield clash([*losers, nodes[0]], "inactive-setting", message, "turn on one of them", severity="warning")
+    if stage.values.get("dlo_resident_layers") and _DISTRIBUTED not in stage.nodes:
+        node = stage.nodes["dlo_resident_layers"]
+        message = f"{quoted(node)} has no effect on {stage.label} without `{_DISTRIBUTED}`"
+        yield Finding.at(node, "inactive-setting", message, severity="warning", help="turn that on, or remove this")
 
 
 def _host_weights(resolution: Resolution, stage: ResolvedStage) -> Iterator[Finding]:
@@ -114,8 +122,9 @@ def _host_weights(resolution: Resolution, stage: ResolvedStage) -> Iterator[Find
             yield Finding.at(nodes[_ROOT], "unused-host-weights", message, severity="warning", help=advice)
         return
     if not values.get(_DISTRIBUTED) or _gathers(stage):
-        message = f"{quoted(nodes[_MODE])} has no effect: {stage.label} never uses the store"
-        advice = f"it needs `{_DISTRIBUTED}: true` and `dlo_use_allgather: false`"
+        needs = f"`{_DISTRIBUTED}: true` and `dlo_use_allgather: false`"
+        message = f"{quoted(nodes[_MODE])} has no effect: {stage.label} uses the store only with {needs}"
+        advice = "set both, or remove the host weight settings"
         involved = map(nodes.get, (_MODE, _DISTRIBUTED, "dlo_use_allgather"))
         yield clash(involved, "unused-host-weights", message, advice, severity="warning")
         return
@@ -123,7 +132,7 @@ def _host_weights(resolution: Resolution, stage: ResolvedStage) -> Iterator[Find
     keys += [key for key in _QUANTIZATION if str(values.get(key)).lower() != "none"]
     keys += ["diffusion_load_format"] * (values.get("diffusion_load_format", "default") != "default")
     obstacles = [quoted(nodes[key]) for key in keys]
-    model_class = (implied_settings(resolution, stage) | values).get("model_class_name")
+    model_class = _model_class(resolution, stage)
     supported = facts(resolution)["host_weight_classes"]
     if model_class in resolution.release.table("models")["diffusion_classes"] and model_class not in supported:
         obstacles.append(f"the model class {model_class}")
@@ -139,6 +148,11 @@ def _host_weights(resolution: Resolution, stage: ResolvedStage) -> Iterator[Find
 def _cache_config(resolution: Resolution, stage: ResolvedStage) -> Iterator[Finding]:
     config = stage.nodes.get("cache_config")
     if config is None or not config.is_mapping:
+        return
+    reads_it_itself = _model_class(resolution, stage) in facts(resolution)["cache_config_readers"]
+    if config.value and "cache_backend" not in stage.nodes and not reads_it_itself:
+        message = f"{subject(config)} has no effect on {stage.label}: no `cache_backend` is set"
+        yield Finding.at(config, "inactive-setting", message, severity="warning", help="choose a `cache_backend`")
         return
     known = facts(resolution)["cache_config_keys"]
     for key, node in config.value.items():

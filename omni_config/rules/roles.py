@@ -1,4 +1,4 @@
-"""Under `--stage-id`, `--omni-dp-size-local` takes the place of that stage's `num_replicas`."""
+"""A process with `--stage-id`, where `--omni-dp-size-local` takes the place of the stage's `num_replicas`."""
 
 from collections.abc import Iterator
 
@@ -6,8 +6,9 @@ from omni_config import limits
 from omni_config.findings import Finding
 from omni_config.resolve.devices import device_ids
 from omni_config.resolve.resolution import Resolution, ResolvedStage
+from omni_config.resolve.wiring import SHARED_MEMORY
 from omni_config.rules.building import clash, is_authored, local_stages, number, quoted
-from omni_config.wording import counted
+from omni_config.wording import counted, listing
 
 _FLAG = "omni_dp_size_local"
 _RULE = "role-replicas"
@@ -48,6 +49,7 @@ def is_superseded(finding: Finding, resolution: Resolution) -> bool:
 def check(resolution: Resolution) -> Iterator[Finding]:
     if resolution.flags.get("stage_id") is None:
         return
+    yield from _shared_memory_from_afar(resolution)
     role, flag = resolution.flags.nodes["stage_id"], resolution.flags.nodes.get(_FLAG)
     for stage in local_stages(resolution):
         node, count = stage.nodes.get("num_replicas"), replica_count(resolution, stage)
@@ -62,3 +64,20 @@ def check(resolution: Resolution) -> Iterator[Finding]:
         # A flag that was typed is meant to beat the file.
         elif node is not None and is_authored(node) and flag is None and wanted != count:
             yield clash([node, role], _RULE, f"{quoted(node)} has no effect: {starts}", advice, severity="warning")
+
+
+def _shared_memory_from_afar(resolution: Resolution) -> Iterator[Finding]:
+    """Only a warning: the other stage may run beside this one, and one host may have both addresses."""
+    flags, plan = resolution.flags, resolution.plan
+    own, master = flags.get("omni_replica_address"), flags.get("omni_master_address")
+    if plan is None or plan.placement or own in (None, master) or str(own).startswith(("127.", "localhost")):
+        return
+    edges = [edge for edge in plan.edges if flags.get("stage_id") in (edge.from_stage, edge.to_stage)]
+    if shared := [f"{edge.from_stage} -> {edge.to_stage}" for edge in edges if edge.transport == SHARED_MEMORY]:
+        address = flags.nodes["omni_replica_address"]
+        uses = f"{listing(shared)} uses {SHARED_MEMORY}"
+        message = f"{quoted(address)} suggests another host than the master's, but {uses}"
+        advice = "shared memory needs both stages on one host; between hosts, wire a network connector"
+        classes = [it.definition.value["name"] for it in resolution.links if it.definition]
+        nodes = [address, *(node for node in classes if node.value == SHARED_MEMORY)]
+        yield clash(nodes, "shared-memory-across-hosts", message, advice, severity="warning")

@@ -66,6 +66,8 @@ def _running(resolution: Resolution, stage: ResolvedStage, path: KeyPath) -> Any
     else:
         description = resolution.release.keys.get(key, {}).get(stage.topology.kind, {})
         value = stage.values.get(key, description.get("default", NOTHING))
+        # The default of a dropped key does not run either, unless it only says "off" or "whatever".
+        value = NOTHING if description.get("dropped") and value not in (False, "auto") else value
     for step in rest:
         value = value.get(step, NOTHING) if isinstance(value, dict) else NOTHING
     return value

@@ -22,6 +22,7 @@ def check(resolution: Resolution) -> Iterator[Finding]:
         yield Finding.at(place, "empty-file", message, severity="warning", help="`omni-config init MODEL` fills one")
     elif resolution.plan is not None and not resolution.is_generic:
         yield from _missing_stages(resolution)
+        yield from _missing_session_mode(resolution)
         yield from _lost_defaults(resolution)
 
 
@@ -65,8 +66,22 @@ def _missing_stages(resolution: Resolution) -> Iterator[Finding]:
     if stages is not None and is_authored(stages):
         yield Finding.at(stages, "missing-stage", message, severity="warning", help=advice)
     elif stages is None or is_authored(resolution.merged.get("pipeline")):
-        place = resolution.merged.get("pipeline") or Location(resolution.documents[0].file, 1, 1)
-        yield Finding.at(place, "missing-stage", message, severity="warning", help=advice)
+        yield Finding.at(_start_of_file(resolution), "missing-stage", message, severity="warning", help=advice)
+
+
+def _missing_session_mode(resolution: Resolution) -> Iterator[Finding]:
+    pipeline, mode = resolution.pipeline, resolution.merged.get("session_mode")
+    has_mode = mode.value is not None if mode else getattr(pipeline, "default_session_mode", None)
+    # Only the API server asks for it.
+    if pipeline and getattr(pipeline, "duplex_plugin", None) and not has_mode and not resolution.flags.get("headless"):
+        message = f"the {pipeline.model_type} pipeline can serve duplex sessions, so it needs a `session_mode`"
+        advice = "add `session_mode: turn` or `session_mode: duplex`"
+        yield Finding.at(mode or _start_of_file(resolution), "missing-session-mode", message, help=advice)
+
+
+def _start_of_file(resolution: Resolution) -> Node | Location:
+    document = resolution.documents[0]
+    return document.root.value.get("pipeline") or Location(document.file, 1, 1)
 
 
 def _lost_defaults(resolution: Resolution) -> Iterator[Finding]:
@@ -90,9 +105,8 @@ def _lost_defaults(resolution: Resolution) -> Iterator[Finding]:
     if len(names) > _MOST_DEFAULTS_NAMED + 1:
         names[_MOST_DEFAULTS_NAMED:] = [f"{len(names) - _MOST_DEFAULTS_NAMED} more"]
     message = f"this file replaces the bundled {name} and so goes without its values for {listing(names)}"
-    place = resolution.merged.get("pipeline") or _stages_key(resolution) or Location(resolution.documents[0].file, 1, 1)
     advice = "to keep them, start from `omni-config init`, or name a copy of that file as `base_config`"
-    yield Finding.at(place, "lost-defaults", message, severity="note", help=advice)
+    yield Finding.at(_start_of_file(resolution), "lost-defaults", message, severity="note", help=advice)
 
 
 def _bundled_entries(bundled: Mapping[str, Mapping[str, Any]], name: Any) -> tuple[dict[Any, dict[str, Any]], bool]:

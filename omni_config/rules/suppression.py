@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import yaml
 
 from omni_config.findings import Finding
+from omni_config.report.safety import yaml_lines
 from omni_config.resolve.resolution import Resolution
 from omni_config.sources.files import Document
 from omni_config.sources.nodes import Location, Node
@@ -14,9 +15,9 @@ from omni_config.wording import closest, did_you_mean, shorten
 
 UNUSED = "unused-ignore"
 
+_MOST_REPORTED = 500
 _MARKER = re.compile(r"#\s*omni-config\s*:")
 _DIRECTIVE = re.compile(r"\s*ignore(-file)?\s*\[([^\]]*)\]")
-_LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
 _FORM = "write `# omni-config: ignore[rule]`, or `ignore-file[rule]` for the whole file"
 
 
@@ -48,7 +49,7 @@ def apply_ignores(findings: Sequence[Finding], resolution: Resolution) -> list[F
             kept.append(replace(finding, help=finding.help or "an error that leaves no plan cannot be ignored"))
     checked = resolution.documents[0].file if resolution.documents else None
     unused = [ignore for ignore in ignores if ignore not in used and ignore.place.file == checked]
-    reports = [finding for ignore in unused if (finding := _unused(ignore, resolution))]
+    reports = [report for ignore in unused[:_MOST_REPORTED] if (report := _unused(ignore, resolution))]
     return kept + [it for it in reports if not any(_covers(ignore, it) for ignore in by_rule.get(UNUSED, ()))]
 
 
@@ -58,7 +59,8 @@ def can_be_ignored(finding: Finding, resolution: Resolution) -> bool:
 
 
 def _covers(ignore: _Ignore, finding: Finding) -> bool:
-    return any(it.file == ignore.place.file and it.line in ignore.lines for it in (finding, *finding.related))
+    places = [(finding.file, finding.line), *((other.file, other.line) for other in finding.related)]
+    return any(file == ignore.place.file and line in ignore.lines for file, line in places)
 
 
 def _unused(ignore: _Ignore, resolution: Resolution) -> Finding | None:
@@ -80,7 +82,7 @@ def _unused(ignore: _Ignore, resolution: Resolution) -> Finding | None:
 def _ignores(document: Document) -> Iterator[_Ignore]:
     if not document.text or not _MARKER.search(document.text):
         return
-    lines = _LINE_BREAK.split(document.text)
+    lines = yaml_lines(document.text)
     scalar_ends = _scalar_ends(document.text)
     starting_on = _outermost_by_line(document.root)
     waiting: list[tuple[Location, str]] = []

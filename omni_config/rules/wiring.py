@@ -41,6 +41,7 @@ def broken(resolution: Resolution) -> Iterator[Finding]:
     place = next(filter(is_authored, [*ends, *classes]), cause)
     if len(ends) > 1:
         advice = "use one class of connector at both ends of the edge"
+        message = message.replace("the other end of the edge", f"the other end of the edge, `{ends[1].name}`,")
     else:
         advice = "a connector needs a `name`; its `extra`, and a stage's connector maps, must be mappings or left out"
     related = places_of(ends, "one end of the edge")

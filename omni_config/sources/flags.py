@@ -36,12 +36,16 @@ class ServeFlags:
     model: str | None = None
     written: list[WrittenFlag] = field(default_factory=list)
     nodes: dict[str, Node] = field(default_factory=dict)
+    skipped: list[Node] = field(default_factory=list)
+    """Entries of a `--config` file that become no flag."""
     findings: list[Finding] = field(default_factory=list)
     documents: list[Document] = field(default_factory=list)
 
     @classmethod
-    def parse(cls, argv: Sequence[str], target: str | None = None) -> "ServeFlags":
-        return parse_flags(argv, select_release(target)[0], read_disk)
+    def parse(
+        cls, argv: Sequence[str], target: str | None = None, pipelines: Sequence[str | Path] = ()
+    ) -> "ServeFlags":
+        return parse_flags(argv, select_release(target, pipelines)[0], read_disk)
 
     def __contains__(self, name: object) -> bool:
         return name in self.nodes
@@ -133,7 +137,7 @@ class _Parser:
 
     def _store(self, dest: str, location: Location, texts: list[str], typed: list[str]) -> None:
         flag = self._release.flags[dest]
-        values = []
+        values: list[Any] = []
         for text in texts:
             try:
                 values.append(_stage_id(text) if dest == "stage_id" else convert_flag_value(text, flag))
@@ -227,15 +231,25 @@ class _Parser:
             self._result.findings += error.findings
             return []
         self._result.documents.append(document)
-        entries = document.root.value.items()
-        return [_Token(text, node.location) for key, node in entries for text in self._spell_out(key, node.plain())]
+        tokens = []
+        for key, node in document.root.value.items():
+            texts = _spell_out(key, node.plain())
+            tokens += [_Token(text, node.location) for text in texts]
+            if not texts:
+                dest = self._dests.get(f"--{key}".replace("_", "-"), key)
+                self._result.skipped.append(Node.of(node.plain(), node.location, FLAGS, (dest,)))
+        return tokens
 
-    def _spell_out(self, key: object, value: Any) -> list[str]:
-        if isinstance(value, bool):
-            return [f"--{key}"] if value else [f"--no-{key}"] if f"--no-{key}" in self._dests else []
-        if isinstance(value, list):
-            return [f"--{key}", *map(str, value)] if value else []
-        return [f"--{key}", json.dumps(value) if isinstance(value, dict) else str(value)]
+
+def _spell_out(key: object, value: Any) -> list[str]:
+    # The engine looks for `--no-KEY` on its top parser, which has no serve flag, so `false` never becomes one.
+    if value is False or value == []:
+        return []
+    if value is True:
+        return [f"--{key}"]
+    if isinstance(value, list):
+        return [f"--{key}", *map(str, value)]
+    return [f"--{key}", json.dumps(value) if isinstance(value, dict) else str(value)]
 
 
 @cache

@@ -103,6 +103,13 @@ class _Composer:
         self._deepest = max(self._deepest, deepest_before)
         return node
 
+    def _value(self, event: Any, depth: int) -> Node:
+        node = self._node(event, depth)
+        if node.text in ("=", "<<") and getattr(event, "tag", None) is None:
+            message = f"the engine's loader takes a bare `{node.text}` only as a key"
+            raise refusal(node.location, "invalid-yaml", message, "quote it")
+        return node
+
     def _alias(self, event: Any, depth: int) -> Node:
         anchor = self._anchors.get(event.anchor)
         if anchor is None:
@@ -126,7 +133,7 @@ class _Composer:
     def _sequence(self, start: Any, depth: int) -> Node:
         items = []
         while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
-            items.append(self._node(event, depth))
+            items.append(self._value(event, depth))
         end = self._place(event) if start.flow_style else items[-1].location
         return Node(items, _span(self._place(start), end), self._source)
 
@@ -136,7 +143,7 @@ class _Composer:
         end = self._place(start)
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             key = self._node(event, depth)
-            value = self._node(next(self._events), depth)
+            value = self._value(next(self._events), depth)
             end = key.location if value.text == "" else value.location
             value.location = _span(key.location, end)
             if key.text == "<<":

@@ -59,7 +59,8 @@ def rule_facts() -> dict[str, Any]:
         },
         "platforms": sorted(path.parent.name for path in (_PACKAGE / "platforms").glob("*/platform.py")),
         "read_before_launch": _variables_read_by(diffusion_data.normalize_omni_diffusion_kwargs),
-        "host_weight_classes": _host_weight_classes(),
+        "host_weight_classes": _diffusion_classes_with("host_weight_restore_contract ="),
+        "cache_config_readers": _diffusion_classes_with(r"od_config\.cache_config"),
         "ray_diffusion_workers": "ray_worker_env" in inspect.getsource(stage_init_utils.build_diffusion_config),
     }
 
@@ -122,12 +123,9 @@ def _setting_names(tree: ast.AST) -> Iterator[str]:
             yield from texts
 
 
-def _host_weight_classes() -> list[str]:
-    """The diffusion pipelines whose transformer can be restored from a host weight store."""
+def _diffusion_classes_with(pattern: str) -> list[str]:
+    """The diffusion pipelines whose model's source matches."""
     models = _PACKAGE / "diffusion" / "models"
-    folders = {
-        path.relative_to(models).parts[0]
-        for path in models.rglob("*.py")
-        if "host_weight_restore_contract =" in path.read_text("utf-8")
-    }
+    paths = (path for path in models.rglob("*.py") if re.search(pattern, path.read_text("utf-8")))
+    folders = {path.relative_to(models).parts[0] for path in paths}
     return sorted(name for name, (folder, *_) in diffusion_registry._DIFFUSION_MODELS.items() if folder in folders)

@@ -49,7 +49,7 @@ def _names(cls: Any) -> set[str]:
 
 def _common_fields() -> dict[str, dict[str, Any]]:
     fields: dict[str, dict[str, Any]] = {}
-    for cls, names in [
+    sections: list[tuple[Any, dict[str, str]]] = [
         (typed.OmniStageModelConfig, {}),
         (typed.OmniStageLoadConfig, typed._LOAD_CONFIG_ENGINE_FIELD_MAP),
         (typed.OmniStageCacheConfig, typed._CACHE_CONFIG_ENGINE_FIELD_MAP),
@@ -58,7 +58,8 @@ def _common_fields() -> dict[str, dict[str, Any]]:
         (typed.OmniStagePoolingConfig, {}),
         (typed.OmniStageRuntimeConfig, {}),
         (typed.BaseVllmOmniStageConfig, {}),
-    ]:
+    ]
+    for cls, names in sections:
         for name, field in describe_fields(cls).items():
             fields.setdefault(names.get(name, name), field)
     fields["disable_hybrid_kv_cache_manager"] = {"schema": {"type": "boolean"}}

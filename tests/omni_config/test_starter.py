@@ -14,7 +14,7 @@ def test_every_pipeline_starts_clean_and_as_bundled(tmp_path, target):
     for key in release.info["registry"]:
         assert invoke(tmp_path, "init", key, f"--target={target}", "-o", "a.yaml", "--force").exit_code == 0, key
         result = check(tmp_path / "a.yaml", target=target)
-        unclean |= {key: finding.message for finding in result.findings}
+        unclean.update((key, finding.message) for finding in result.findings)
         if release.entry(key).default_deploy_config_name:
             assert result.plan.stages == compile_plan(pipeline=key, target=target).stages, key
     assert unclean == {}

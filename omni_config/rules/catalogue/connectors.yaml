@@ -66,7 +66,7 @@ stray-connector:
   summary: A connector is wired between stages of which the one does not feed the other.
   details: >-
     The keys are `from_stage_N` and `to_stage_N`, and the engine never compares N with the pipeline. It is an error
-    where the engine fails on a key that holds no number.
+    where a key that holds no number makes a stage fail or stall.
   bad: |
     pipeline: qwen3_tts
     connectors:
@@ -153,7 +153,9 @@ unplaced-stage:
 shared-memory-across-hosts:
   severity: error
   summary: Stages that talk through shared memory are on different hosts.
-  details: The engine never notices, and each request waits until it times out.
+  details: >-
+    The engine never notices, and each request waits until it times out. It is a warning where only
+    `--omni-replica-address` suggests another host.
   bad: |
     $ omni-config check --pipeline qwen3_tts --place 0=host-a --place 1=host-b
   good: *together

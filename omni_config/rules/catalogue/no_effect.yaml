@@ -110,7 +110,7 @@ inactive-setting:
   summary: A setting is read only in a mode that is off.
   details: >-
     `async_chunk` needs stages that stream to each other, `max_sessions` needs duplex sessions, pooling defaults need
-    a pooling runner, and of several offload flags only the strongest counts.
+    a pooling runner, `cache_config` needs a `cache_backend`, and of several offload flags only the strongest counts.
   bad: |
     pipeline: voxcpm2
     async_chunk: true

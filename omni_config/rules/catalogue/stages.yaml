@@ -47,6 +47,18 @@ unsupported-model-runner:
     platforms: {npu: {model_runner: v1}}
     $ omni-config check deploy.yaml --platform npu
 
+missing-session-mode:
+  severity: error
+  summary: A pipeline that can serve duplex sessions has no `session_mode`.
+  details: The API server refuses to start. A few such pipelines default to `turn`, and need none.
+  bad: |
+    pipeline: minicpmo_4_5
+    stages: [{stage_id: 0, devices: "0"}, {stage_id: 1, devices: "1"}, {stage_id: 2, devices: "2"}]
+  good: |
+    pipeline: minicpmo_4_5
+    session_mode: turn
+    stages: [{stage_id: 0, devices: "0"}, {stage_id: 1, devices: "1"}, {stage_id: 2, devices: "2"}]
+
 diffusion-conflict:
   severity: error
   summary: Offload, cache, compile or KV transfer settings of a diffusion stage do not go together.

@@ -16,6 +16,7 @@ from vllm_omni.distributed.omni_connectors.utils.initialization import resolve_c
 from vllm_omni.engine import stage_init_utils as init
 from vllm_omni.engine import stage_runtime
 from vllm_omni.engine.stage_engine_startup import get_headless_replica_devices
+from vllm_omni.entrypoints.openai.api_server import _should_serve_duplex
 from vllm_omni.platforms import current_omni_platform
 
 from tests.engine.config import oracle
@@ -28,7 +29,9 @@ def start_up(model, flags, platform):
     resolution, args = oracle.resolve(model, flags, platform)
     with oracle._as_if_on(platform):
         plans = _stage_plans(model, resolution, args)
-        if args.headless:
+        if not args.headless:
+            _should_serve_duplex(model, {"deploy_config": args.deploy_config})
+        else:
             get_headless_replica_devices(resolution.stage_by_id(args.stage_id), args.stage_id, args.omni_dp_size_local)
         for replica in (replica for plan in plans for replica in plan.replicas):
             _open_connector(replica)

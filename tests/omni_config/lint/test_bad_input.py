@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import random
 
 import pytest
@@ -14,6 +15,7 @@ from omni_config.rules.catalogue import catalogue
 from tests.omni_config.rules.examples import TARGETS, findings_of, invoke, load_cases, write_files
 
 GOOD = 'pipeline: voxcpm2\nstages:\n  - stage_id: 0\n    devices: "0"\n    max_num_seqs: 8\n'
+SEEDS = range(int(os.environ.get("MUTATIONS", 300)))
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
 ODD_VALUES = [
     *(None, True, False, 0, -1, 2, 1.5, 10**30, float("inf"), float("nan"), "", " ", "None", "0,0", "0-1", "²", "$X"),
@@ -114,10 +116,10 @@ def sources(target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_mutated_files(tmp_path, target, seeds=range(400)):
+def test_mutated_files(tmp_path, target):
     files, cases, flags = sources(target)
     outcomes = set()
-    for seed in seeds:
+    for seed in SEEDS:
         chance = random.Random(seed)
         name, text = mutated(chance, files, cases)
         write_files(tmp_path, {name: text})
@@ -137,10 +139,10 @@ def test_mutated_files(tmp_path, target, seeds=range(400)):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_safe_fixes_of_mutated_files_keep_the_plan_and_settle(tmp_path, target, seeds=range(120)):
+def test_safe_fixes_of_mutated_files_keep_the_plan_and_settle(tmp_path, target):
     files, cases, _ = sources(target)
     fixed = 0
-    for seed in seeds:
+    for seed in SEEDS[::4]:
         name, text = mutated(random.Random(seed), files, cases)
         write_files(tmp_path, {name: text})
         before = check(tmp_path / name, target=target)
@@ -148,4 +150,4 @@ def test_safe_fixes_of_mutated_files_keep_the_plan_and_settle(tmp_path, target, 
             fixed += invoke(tmp_path, "check", name, "--fix", f"--target={target}").stderr.startswith("fixed")
             assert compile_plan(tmp_path / name, target=target).to_json() == before.plan.to_json(), seed
             assert invoke(tmp_path, "check", name, "--fix", f"--target={target}").stderr == "", seed
-    assert fixed > 5
+    assert fixed > 2

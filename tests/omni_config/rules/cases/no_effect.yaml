@@ -263,3 +263,23 @@ none-as-a-path-flag:
   input: |
     $ omni-config check --pipeline wan2_2_ti2v -- --lora-path None
   expect: ["warning none-as-text lora_path"]
+cache-config-without-a-backend:
+  input: |
+    pipeline: wan2_2_ti2v
+    stages: [{stage_id: 0, cache_config: {rel_l1_thresh: 0.3}}]
+  expect: ["warning inactive-setting stages.0.cache_config :2"]
+resident-layers-without-offload:
+  input: |
+    pipeline: wan2_2_ti2v
+    stages: [{stage_id: 0, dlo_resident_layers: 4, dlo_use_allgather: false}]
+  expect: ["warning inactive-setting stages.0.dlo_resident_layers :2"]
+dropped-key-at-its-default:
+  input: |
+    pipeline: voxcpm2
+    stages: [{stage_id: 0, enable_multithread_weight_load: true}]
+  expect: ["warning dropped-setting stages.0.enable_multithread_weight_load :2"]
+dropped-key-turned-off:
+  input: |
+    pipeline: wan2_2_ti2v
+    enable_chunked_prefill: false
+  expect: ["note redundant-setting enable_chunked_prefill :2"]

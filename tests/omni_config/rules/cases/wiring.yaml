@@ -159,3 +159,16 @@ highest-port:
     connectors: {nixl: {name: NixlConnector, extra: {zmq_port: 65535}}}
     stages: [{stage_id: 0, devices: "0", output_connectors: {to_stage_1: nixl}}, {stage_id: 1, devices: "1"}]
   expect: []
+misspelt-input-of-a-middle-stage:
+  input: |
+    pipeline: qwen3_omni_moe
+    connectors: {shm: {name: SharedMemoryConnector}}
+    stages:
+      - {stage_id: 0, devices: "0", output_connectors: {to_stage_1: shm}}
+      - {stage_id: 1, devices: "1", input_connectors: {from_thinker: shm}, output_connectors: {to_stage_2: shm}}
+      - {stage_id: 2, devices: "2"}
+  expect: ["error stray-connector stages.1.input_connectors.from_thinker :5"]
+replica-on-another-address:
+  input: |
+    $ omni-config check --pipeline qwen3_tts -- --headless --stage-id 1 --omni-master-address 10.0.0.1 --omni-master-port 26000 --omni-replica-address 10.0.0.2
+  expect: ["warning shared-memory-across-hosts omni_replica_address"]
