@@ -1,0 +1,56 @@
+# Each target installs what it needs. All that it takes is Python 3.11 or newer, with venv.
+
+PYTHON ?= python3
+TARGET ?= 0.30.0
+# An engine takes about 9 GB, so it is kept outside the checkout.
+CACHE ?= $(HOME)/.cache/omni-config
+ENGINE_TESTS ?= tests/engine
+
+UV := $(CACHE)/tools/bin/uv
+DEV := .venv
+ENGINE := $(CACHE)/engine-$(TARGET)
+PINS := constraints/engine-$(TARGET).txt
+
+# The engine reports usage and probes outside addresses unless told not to.
+export VLLM_NO_USAGE_STATS = 1
+export DO_NOT_TRACK = 1
+export VLLM_HOST_IP = 127.0.0.1
+export RAY_USAGE_STATS_ENABLED = 0
+export HUMMING_DISABLE_PARALLEL_BUILD = 1
+
+.PHONY: test demo lint test-packaging test-engine sync generate dev engine
+
+test: dev
+	$(DEV)/bin/pytest -q -n 3 --dist worksteal tests --ignore tests/engine --ignore tests/packaging
+
+demo: engine
+	PATH="$(ENGINE)/bin:$$PATH" examples/demo/run.sh
+
+lint: dev
+	$(DEV)/bin/ruff check
+	$(DEV)/bin/ruff format --check
+	$(DEV)/bin/mypy
+
+test-packaging: dev
+	PATH="$(CURDIR)/$(DEV)/bin:$$PATH:$(dir $(UV))" pytest -q tests/packaging
+
+test-engine: engine
+	PATH="$(ENGINE)/bin:$$PATH:$(dir $(UV))" pytest -q --durations 15 $(ENGINE_TESTS)
+
+sync: engine
+	$(ENGINE)/bin/omni-config sync -o pipelines
+
+dev: $(UV)
+	test -x $(DEV)/bin/python || $(UV) venv -q -p $(PYTHON) $(DEV)
+	$(UV) pip install -q -p $(DEV) -c constraints/dev.txt -e '.[dev]'
+
+# Bytecode is compiled once, because an engine import takes four times as long without it.
+engine: $(UV) $(PINS)
+	test -x $(ENGINE)/bin/python || $(UV) venv -q -p $(PYTHON) $(ENGINE)
+	cmp -s $(PINS) $(ENGINE)/pins.txt || { \
+		$(UV) pip install --compile-bytecode -p $(ENGINE) -c $(PINS) vllm vllm-omni ray && cp $(PINS) $(ENGINE)/pins.txt; }
+	$(UV) pip install -q -p $(ENGINE) -c $(PINS) -e . hypothesis pytest pytest-timeout
+
+$(UV):
+	$(PYTHON) -m venv $(CACHE)/tools
+	$(CACHE)/tools/bin/pip install -q uv==0.13.15

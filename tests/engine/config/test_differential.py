@@ -1,0 +1,160 @@
+"""The compiler against the engine's own resolver."""
+
+import os
+import shutil
+
+import pytest
+
+from omni_config.inputs import Inputs
+from omni_config.resolve.resolver import resolve
+from tests.engine.config.comparison import Comparison
+from tests.engine.config.oracle import BUNDLED, RefusedError, engine_config, stub_model
+from tests.generated_inputs import GENERIC, generate
+
+# Set DIFFERENTIAL_SEEDS for a longer search.
+SEEDS = range(int(os.environ.get("DIFFERENTIAL_SEEDS", "300")))
+DIFFUSERS_INDEX = {"_class_name": "QwenImagePipeline", "_diffusers_version": "0.35.0"}
+# These name no pipeline, and neither does their file name.
+PIPELINE_OF = {"moss_sound_effect.yaml": "moss_tts_delay", "moss_voice_generator.yaml": "moss_tts_delay"}
+DEPLOY_FILES = [path.name for path in sorted(BUNDLED.glob("*.yaml")) if "forced_aligner" not in path.name]
+
+
+@pytest.fixture(scope="module")
+def copy_of_bundled(tmp_path_factory):
+    return shutil.copytree(BUNDLED, tmp_path_factory.mktemp("deploy"), dirs_exist_ok=True)
+
+
+@pytest.fixture
+def folder(copy_of_bundled, monkeypatch):
+    monkeypatch.chdir(copy_of_bundled)
+    return copy_of_bundled
+
+
+def model_for(folder, pipeline):
+    if pipeline == GENERIC:
+        return stub_model(folder / "models" / "plain", model_index=DIFFUSERS_INDEX)
+    return stub_model(folder / "models" / pipeline, pipeline)
+
+
+@pytest.mark.parametrize("name", DEPLOY_FILES)
+def test_bundled_file_on_each_of_its_platforms(name, folder, target):
+    run = resolve(Inputs(name, pipeline=PIPELINE_OF.get(name), target=target))
+    platforms = (run.merged["platforms"].plain() if "platforms" in run.merged else None) or {}
+    for platform in dict.fromkeys(["cuda", *platforms]):
+        comparison = Comparison(model_for(folder, run.pipeline.model_type), ["--deploy-config", name], platform, target)
+        assert comparison.disagreements() == [], platform
+
+
+def test_each_pipeline_without_a_file(folder, target):
+    for key in resolve(Inputs(target=target)).release.info["registry"]:
+        assert Comparison(model_for(folder, key), [], "cuda", target).disagreements() == [], key
+
+
+def test_generated_inputs(folder, target):
+    resolved = verdicts = 0
+    for seed in SEEDS:
+        case = generate(seed, target)
+        case.write(folder)
+        comparison = Comparison(model_for(folder, case.pipeline), case.flags, case.platform, target)
+        assert comparison.disagreements() == [], str(case)
+        resolved += comparison.config is not None
+        verdicts += comparison.verdicts
+    # Agreement would mean little if the inputs were nearly all refused, or nearly all clean.
+    assert 0.4 < resolved / len(SEEDS) < 0.8
+    assert verdicts > 3 * len(SEEDS)
+
+
+STAGE = "pipeline: qwen3_tts\nstages:\n  - stage_id: 0\n"
+LOADER_CASES = [
+    *(f"{STAGE}    hf_overrides: {{v: {text}}}\n" for text in ["1e-1", "1e3", "1.e3", "-.5", "+.5e3", "010", "0o10"]),
+    *(f"{STAGE}    hf_overrides: {{v: {text}}}\n" for text in ["1_000", "1:30", "2024-01-01", "None", "~", "0x1F"]),
+    *(f"{STAGE}    hf_overrides: {{v: {text}}}\n" for text in ["yes", "Off", "y", "'???'", "$HOME", "=", "!!str 5"]),
+    *(f"{STAGE}    hf_overrides: {text}\n" for text in ["{=: 1}", "{v: '='}", "{v: <<}", "{v: [=]}"]),
+    *(f"{STAGE}{line}\n" for line in ["    runtime: []", "    engine_args: ''", "platforms: []", "connectors: []"]),
+    *(f"{STAGE}    max_num_seqs: {text}\n" for text in ['"8"', "true", "8.0", "8.5", "32k", "1e1", "' 8 '", "[8]"]),
+    *(f"{STAGE}    devices: {text}\n" for text in ["0", "[0]", "'0'", "0,1", "cpu", "''"]),
+    *(f"{STAGE}    num_replicas: {text}\n" for text in ["2.7", "'2'", "true", "0", "0.5", "'2.0'", "null"]),
+    f"{STAGE}    enforce_eager: y\n",
+    f"{STAGE}    max_num_seqs: 1\n    max_num_seqs: 2\n",
+    f"{STAGE}    hf_overrides: {{1: a, 1: b}}\n",
+    f"{STAGE}    max_num_seqs:\t4\n",
+    f"{STAGE}\tmax_num_seqs: 4\n",
+    f"{STAGE}    env: {{A: 1.10, B: true, C: null, D: '1e3'}}\n",
+    f"\ufeff{STAGE}    max_num_seqs: 4\n".replace("\n", "\r\n"),
+    f"{STAGE}---\ndtype: float16\n",
+    f"shared: &s {{max_num_seqs: 4, seed: 1}}\n{STAGE}    <<: *s\n    seed: 2\n",
+    f"a: &a {{seed: 1}}\nb: &b {{seed: 2}}\n{STAGE}    <<: [*a, *b]\n",
+    f"sizes: {{batch: 4}}\n{STAGE}    max_num_seqs: ${{sizes.batch}}\n",
+    f"{STAGE}    max_num_seqs: ${{oc.env:NO_SUCH_VARIABLE,3}}\n",
+    f"{STAGE}    tokenizer: ${{HOME}}\n",
+    f"{STAGE}    tokenizer: \\${{HOME}}\n",
+    f"{STAGE}    tokenizer: ${{unclosed\n",
+    f"{STAGE}    hf_overrides: {{v: [{'1, ' * 10_001}]}}\n",
+    *["", "# nothing\n", "- stage_id: 0\n", "stages:\n", "stages: {}\n", "stages: [5]\n", "stages: [{devices: '0'}]\n"],
+    *["base_config: case.yaml\n", "base_config: absent.yaml\n", "stage_args: []\n", "platforms: {cuda: {stages: }}\n"],
+]
+
+
+@pytest.mark.parametrize("text", LOADER_CASES, ids=lambda text: text.removeprefix(STAGE).strip()[:50])
+def test_yaml_loader(text, folder, target):
+    (folder / "case.yaml").write_bytes(text.encode())
+    comparison = Comparison(model_for(folder, "qwen3_tts"), ["--deploy-config", "case.yaml"], "cuda", target)
+    assert comparison.disagreements() == []
+
+
+FLAG_CASES = [
+    ["--max-model-len", "auto"],
+    ["--max-model-len=1.5k", "--max-num-batched-tokens", "2K"],
+    ["--max-model-len", "1.5K"],
+    ["--max-num", "4"],
+    ["--hf-overrides.a+", "x,y", "--hf_overrides.b_c=2k", "--hf-overrides", '{"lost": 1}'],
+    ["--max-num-seqs", "2", "--max-num-seqs", "3"],
+    ["--enforce-eager=true"],
+    ["--tokenizer-mode"],
+    ["--quantization", "None"],
+    ["--moe-backend", "FlashInfer-Cutlass"],
+    ["-O2"],
+    ["--config", "flags.yaml", "--max-num-seqs", "3"],
+    ["--config", "negated.yaml"],
+    ["--stage-overrides", '{"-1": {}}'],
+    ["--stage-overrides", '{"\u00b2": {}}'],
+    ["--stage-overrides", '{"0": 4}'],
+    ["--stage-overrides", '{"0": {"served_model_name": "b"}}', "--served-model-name", "a"],
+    ["--stage-overrides", "{broken"],
+    ["--deploy-config", "qwen3_tts"],
+]
+
+
+@pytest.mark.parametrize("flags", FLAG_CASES, ids=" ".join)
+def test_flag_parser(flags, folder, target):
+    (folder / "flags.yaml").write_text("max-num-seqs: 2\nenforce_eager: true\nasync-chunk: false\nseed: 5\n")
+    (folder / "negated.yaml").write_text("no-async-chunk: true\n")
+    assert Comparison(model_for(folder, "qwen3_tts"), flags, "cuda", target).disagreements() == []
+
+
+MODELS = {
+    "typed": {"config": {"model_type": "qwen3_tts"}},
+    "by-architecture": {"config": {"architecture": "voxcpm2"}},
+    "captioner": {"config": {"model_type": "qwen3_omni_moe", "enable_audio_output": False}},
+    "shared-type": {"config": {"model_type": "qwen2", "architectures": ["MiMoAudioModel"]}},
+    "unloadable-config": {"config": {"model_type": "unheard_of", "architectures": ["MiMoAudioModel"]}},
+    "text-model": {"config": {"model_type": "llama", "architectures": ["LlamaForCausalLM"]}},
+    "indexed": {"model_index": {"_class_name": "GlmImagePipeline", "_diffusers_version": "1"}},
+    "wan": {"model_index": {"_class_name": "WanPipeline", "_diffusers_version": "1"}},
+    "plain-diffusion": {"model_index": DIFFUSERS_INDEX},
+    "balanced-model": {"model_index": DIFFUSERS_INDEX},
+    "unknown-class": {"model_index": {"_class_name": "NewPipeline", "_diffusers_version": "1"}},
+    "My-Qwen3-TTS": {},
+    "empty": {},
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_model_detection(name, folder, target):
+    model = stub_model(folder / "detected" / name, **MODELS[name])
+    try:
+        expected = engine_config(model)["pipeline"]
+    except RefusedError:
+        expected = None
+    plan = resolve(Inputs(model=model, target=target)).plan
+    assert (plan and plan.pipeline) == expected
