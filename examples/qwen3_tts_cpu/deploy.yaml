@@ -35,7 +35,7 @@ stages:
     subtalker_sampling_params: {do_sample: true, temperature: 0.9, top_k: 50, top_p: 1.0}
 
   - stage_id: 1 # code2wav: codes to samples
-    devices: "0"
+    devices: "1" # stages on different devices start at the same time
     gpu_memory_utilization: 0.3
     max_num_seqs: 2
     max_model_len: 65536
