@@ -39,6 +39,11 @@ test-engine: engine
 
 sync: engine
 	$(ENGINE)/bin/omni-config sync -o pipelines
+	$(MAKE) generate
+
+generate: dev
+	$(DEV)/bin/python -m omni_config.schemas
+	$(DEV)/bin/omni-config rules --format markdown > docs/rules.md
 
 dev: $(UV)
 	test -x $(DEV)/bin/python || $(UV) venv -q -p $(PYTHON) $(DEV)

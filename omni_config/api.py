@@ -63,9 +63,9 @@ def check(
 
     try:
         run = _resolve(Inputs(file, model, pipeline, platform, target, gpus, pipelines, serve_flags, place))
+        return CheckResult(run_rules(run), run.plan)
     except ConfigError as error:
         return CheckResult(error.findings, None)
-    return CheckResult(run_rules(run), run.plan)
 
 
 def release_switches(target: str | None = None, pipelines: Sequence[str | Path] = ()) -> Mapping[str, Any]:

@@ -37,7 +37,9 @@ def check_deployment(inputs: Inputs, ignored: Collection[str] = ()) -> list[Find
         if len(holds_on) == len(platforms):
             findings.append(finding)
         elif finding.rule != UNUSED or _is_in_own_section(finding, inputs, holds_on):
-            findings.append(replace(finding, message=f"{finding.message} (on {listing(holds_on)})"))
+            where = f"on {listing(holds_on)}"
+            says_where = finding.message.endswith(where)
+            findings.append(finding if says_where else replace(finding, message=f"{finding.message} ({where})"))
     return in_order(findings, str(inputs.file))
 
 

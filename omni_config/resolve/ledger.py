@@ -141,7 +141,7 @@ _HOW = {
     Reason.SPELLING: "that spelling is the stronger one",
     Reason.PLATFORM: "the platform section is applied after all inheritance",
     Reason.STAGE_VALUE: "the stage's own value wins",
-    Reason.FLAG: "the command line is the stronger layer",
+    Reason.FLAG: "layers rank file < strategy < flag < stage override",
     Reason.REPEATED_STAGE: "the last entry with a stage id wins",
     Reason.REPEATED_FLAG: "the last use of a flag wins",
     Reason.NESTED_PARALLEL: "`parallel_config` beats the flat key",

@@ -11,13 +11,12 @@ NOTHING = object()
 
 def running_values(resolution: Resolution, node: Node) -> list[Any]:
     """What each stage that the setting aims at has in its place."""
-    stage_id, path = node.address
+    path = node.address[1]
     if path[:1] in (("engine_args",), ("engine_extras",), ("runtime",)):
         path = path[1:]
     if not path:
         return []
-    stages = [stage for stage in resolution.stages if stage_id is None or stage.stage_id == stage_id]
-    return [_running(resolution, stage, path) for stage in stages]
+    return [_running(resolution, stage, path) for stage in _stages_aimed_at(resolution, node)]
 
 
 def reads_the_same(resolution: Resolution, node: Node) -> bool:
@@ -38,13 +37,18 @@ def _is_what_runs(resolution: Resolution, setting: Node) -> bool:
         return all(same_value(setting.plain(), value) for value in known)
     # Turning off what a stage does not have is what happens anyway.
     is_stage_key = bool(values) and setting.address[1][-1] in resolution.release.keys
-    return is_stage_key and setting.value is False and not _is_on_unless_set(setting)
+    return is_stage_key and setting.value is False and not _is_on_unless_set(resolution, setting)
 
 
-def _is_on_unless_set(setting: Node) -> bool:
+def _is_on_unless_set(resolution: Resolution, setting: Node) -> bool:
     """vLLM turns these on by itself, so on an LLM stage no value is not the same as false."""
-    misplaced = setting.address[0] is None or "runtime" in setting.path or setting.platform is not None
-    return misplaced and setting.path[-1] in ("enable_chunked_prefill", "enable_prefix_caching", "async_scheduling")
+    aims_at_llm = any(stage.topology.kind != "diffusion" for stage in _stages_aimed_at(resolution, setting))
+    return aims_at_llm and setting.path[-1] in ("enable_chunked_prefill", "enable_prefix_caching", "async_scheduling")
+
+
+def _stages_aimed_at(resolution: Resolution, setting: Node) -> list[ResolvedStage]:
+    stage_id = setting.address[0]
+    return [stage for stage in resolution.stages if stage_id is None or stage.stage_id == stage_id]
 
 
 def _running(resolution: Resolution, stage: ResolvedStage, path: KeyPath) -> Any:

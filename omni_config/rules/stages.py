@@ -14,6 +14,8 @@ _MOST_DEFAULTS_NAMED = 6
 
 
 def check(resolution: Resolution) -> Iterator[Finding]:
+    # An error, so it holds for a bundled file that is merely used, too.
+    yield from _missing_session_mode(resolution)
     if not resolution.documents or resolution.documents[0].root.source.bundled:
         return
     if not resolution.documents[0].root.value:
@@ -22,7 +24,6 @@ def check(resolution: Resolution) -> Iterator[Finding]:
         yield Finding.at(place, "empty-file", message, severity="warning", help="`omni-config init MODEL` fills one")
     elif resolution.plan is not None and not resolution.is_generic:
         yield from _missing_stages(resolution)
-        yield from _missing_session_mode(resolution)
         yield from _lost_defaults(resolution)
 
 
@@ -80,6 +81,8 @@ def _missing_session_mode(resolution: Resolution) -> Iterator[Finding]:
 
 
 def _start_of_file(resolution: Resolution) -> Node | Location:
+    if not resolution.documents:
+        return Location()
     document = resolution.documents[0]
     return document.root.value.get("pipeline") or Location(document.file, 1, 1)
 

@@ -15,6 +15,7 @@ from omni_config.wording import printable, shorten
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
 _LONGEST_NUMBER = 200
+_TOO_DEEP = f"the file exceeds the limit of {limits.NESTING} levels of nesting"
 _ENGINE_NODE_LIMIT = "OMEGACONF_MAX_YAML_EXPANDED_NODES"
 # YAML 1.1 reads these as text because they lack a dot or a sign; the engine's loader reads numbers.
 _EXPONENT = re.compile(r"[-+]?[0-9]+(_[0-9]+)*(\.[0-9_]*)?[eE][-+]?[0-9]+")
@@ -50,6 +51,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> ConfigEr
     if line >= len(lines):
         line, column = len(lines) - 1, len(lines[-1])
     place = Location(file, line + 1, column + 1)
+    # libyaml reads ahead, and can meet its own, higher limit before the events reach ours.
+    if "nesting depth" in str(error.problem):
+        return refusal(place, "limit-exceeded", _TOO_DEEP)
     if re.match(r"[ -]*\t", lines[line]):
         return refusal(place, "invalid-yaml", "YAML cannot be indented with tabs", "indent with spaces")
     context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
@@ -127,8 +131,7 @@ class _Composer:
             message = f"the file exceeds the limit of {limits.NODES:,} nodes after alias expansion"
             raise refusal(self._place(event), "limit-exceeded", message)
         if depth > limits.NESTING:
-            message = f"the file exceeds the limit of {limits.NESTING} levels of nesting"
-            raise refusal(self._place(event), "limit-exceeded", message)
+            raise refusal(self._place(event), "limit-exceeded", _TOO_DEEP)
 
     def _sequence(self, start: Any, depth: int) -> Node:
         items = []

@@ -1,0 +1,71 @@
+import json
+
+import pytest
+
+from omni_config import ConfigError, check, compile_plan
+from tests.omni_config.rules.examples import TARGETS, write_files
+
+QWEN_IMAGE = {"_class_name": "QwenImagePipeline", "_diffusers_version": "0.35.0"}
+LLAMA = {"model_type": "llama", "architectures": ["LlamaForCausalLM"]}
+
+
+def model(folder, **files):
+    write_files(folder, {f"{name}.json": json.dumps(content) for name, content in files.items()} | {"weights": ""})
+    return str(folder)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("name", "files", "pipeline"),
+    [
+        ("a", {"config": {"model_type": "qwen3_tts"}}, "qwen3_tts"),
+        ("a", {"config": {"architecture": "voxcpm2"}}, "voxcpm2"),
+        ("a", {"config": {"model_type": "qwen2", "architectures": ["MiMoAudioModel"]}}, "mimo_audio"),
+        ("a", {"model_index": {"_class_name": "GlmImagePipeline"}}, "glm_image"),
+        ("a", {"model_index": QWEN_IMAGE}, "generic_diffusion"),
+        ("My-Qwen3-TTS", {}, "qwen3_tts"),
+        ("balanced-model", {"model_index": QWEN_IMAGE}, "lance"),
+    ],
+)
+def test_from_a_folder(tmp_path, target, name, files, pipeline):
+    assert compile_plan(model=model(tmp_path / name, **files), target=target).pipeline == pipeline
+
+
+def test_model_without_audio_output_has_only_the_thinker(tmp_path):
+    folder = model(tmp_path, config={"model_type": "qwen3_omni_moe", "enable_audio_output": False})
+    assert [stage.model_stage for stage in compile_plan(model=folder).stages] == ["thinker"]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_well_known_id_needs_no_hub(target, monkeypatch):
+    monkeypatch.setattr("omni_config.sources.model_files._from_hub", lambda *_: pytest.fail("asked the hub"))
+    plan = compile_plan(model="Qwen/Qwen3-Omni-30B-A3B-Instruct", target=target)
+    assert [stage.stage_id for stage in plan.stages] == [0, 1, 2]
+
+
+def test_text_model_has_a_pipeline_on_the_cpu_platform_only(tmp_path):
+    folder = model(tmp_path / "a", config=LLAMA)
+    assert compile_plan(model=folder, platform="cpu").pipeline_entry["model_type"] == "causal_lm"
+    with pytest.raises(ConfigError, match="--platform cpu"):
+        compile_plan(model=folder)
+
+
+def test_order_of_the_sources(tmp_path):
+    write_files(tmp_path, {"bagel_prod.yaml": "async_chunk: false\n", "named.yaml": "pipeline: voxcpm2\n"})
+    folder = model(tmp_path / "a", config={"model_type": "qwen3_tts"})
+    assert compile_plan(tmp_path / "named.yaml", pipeline="glm_image", model=folder).pipeline == "voxcpm2"
+    assert compile_plan(tmp_path / "bagel_prod.yaml", pipeline="glm_image", model=folder).pipeline == "glm_image"
+    assert compile_plan(tmp_path / "bagel_prod.yaml", model=folder).pipeline == "qwen3_tts"
+    guessed = check(tmp_path / "bagel_prod.yaml")
+    assert (guessed.plan.pipeline, guessed.findings[0].rule) == ("bagel", "guessed-pipeline")
+
+
+def test_without_a_pipeline_the_other_rules_still_run(tmp_path):
+    write_files(tmp_path, {"a.yaml": "stages:\n  - stage_id: 0\n    max_num_seq: 4\n"})
+    result = check(tmp_path / "a.yaml")
+    assert (result.plan, [it.rule for it in result.findings]) == (None, ["undetermined-pipeline", "unknown-key"])
+
+
+def test_bundled_file_that_cannot_start_is_an_error_when_merely_used():
+    findings = check(pipeline="joyai_vl_interaction_asr", target="0.32.0rc1").findings
+    assert [(it.rule, it.severity) for it in findings] == [("missing-session-mode", "error")]
