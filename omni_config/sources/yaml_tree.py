@@ -19,6 +19,7 @@ _TOO_DEEP = f"the file exceeds the limit of {limits.NESTING} levels of nesting"
 _ENGINE_NODE_LIMIT = "OMEGACONF_MAX_YAML_EXPANDED_NODES"
 # YAML 1.1 reads these as text because they lack a dot or a sign; the engine's loader reads numbers.
 _EXPONENT = re.compile(r"[-+]?[0-9]+(_[0-9]+)*(\.[0-9_]*)?[eE][-+]?[0-9]+")
+_NO_BREAK_SPACE = re.compile(r"[ -]*(\w[\w.-]*:)?\xa0")
 
 _resolver = yaml.resolver.Resolver()
 _constructor = yaml.constructor.SafeConstructor()
@@ -56,6 +57,13 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> ConfigEr
         return refusal(place, "limit-exceeded", _TOO_DEEP)
     if re.match(r"[ -]*\t", lines[line]):
         return refusal(place, "invalid-yaml", "YAML cannot be indented with tabs", "indent with spaces")
+    if lines[line].startswith("```"):
+        return refusal(place, "invalid-yaml", "this Markdown code fence is not YAML", "remove the line")
+    # The parser takes a no-break space for text, and gives up only further down.
+    for number, earlier in enumerate(lines[: line + 1], 1):
+        if space := _NO_BREAK_SPACE.match(earlier):
+            message = "YAML does not take this no-break space for a space"
+            return refusal(Location(file, number, space.end()), "invalid-yaml", message, "type a plain space")
     context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
     return refusal(place, "invalid-yaml", f"this is not valid YAML: {error.problem}{context}")
 

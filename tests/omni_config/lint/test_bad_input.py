@@ -29,6 +29,8 @@ ODD_TEXT = ["\t", ": ", "- ", "[", "}", '"', "&a ", "*a", "!!x ", "\0", "\n", "<
     [
         (GOOD + "    env: {A: [}\n", "invalid-yaml", 6, "not valid YAML"),
         (GOOD.replace("    max", "\tmax"), "invalid-yaml", 5, "indent with spaces"),
+        (GOOD.replace("devices: ", "devices:\xa0"), "invalid-yaml", 4, "no-break space"),
+        (f"```yaml\n{GOOD}```\n", "invalid-yaml", 1, "code fence"),
         (GOOD + "    max_num_seqs: 4\n", "duplicate-key", 6, "written twice"),
         (GOOD + "---\n" + GOOD, "invalid-yaml", 6, "second YAML document"),
         ("- stage_id: 0\n", "invalid-structure", 1, "goes under `stages:`"),
