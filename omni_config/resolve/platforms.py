@@ -4,7 +4,7 @@ from typing import Any
 
 from omni_config.resolve.reasons import Reason
 from omni_config.resolve.resolution import Resolution, StageEntry
-from omni_config.resolve.shapes import INVALID, mapping_items, stage_entries, typed_value
+from omni_config.resolve.shapes import INVALID, mapping_items, stage_entries, strict_mapping_items, typed_value
 from omni_config.resolve.stage_entries import (
     CONNECTOR_MAPS,
     ignore_other_runtime_keys,
@@ -27,7 +27,7 @@ def apply_platform(run: Resolution, entries: dict[Any, StageEntry]) -> None:
             ledger.ignore(section, Reason.OTHER_PLATFORM, f"the platform is {platform}")
 
     readable = run.release.names("platform_section")
-    settings = mapping_items(ledger, sections.get(platform))
+    settings = strict_mapping_items(ledger, sections.get(platform), may_be_null=True)
     for key, node in settings.items():
         if key not in readable:
             detail = f"only {listing(f'`{name}`' for name in sorted(readable))} are read in a platform section"
@@ -75,7 +75,7 @@ def _apply_entry(run: Resolution, entry: StageEntry, overlay: Node) -> None:
                 node, Reason.PLATFORM_WIRING, "connectors are wired from the file without its platform sections"
             )
         elif key == "engine_extras":
-            for name, child in mapping_items(ledger, node, may_be_null=False).items():
+            for name, child in strict_mapping_items(ledger, node).items():
                 ledger.put(entry.extras, name, child, Reason.PLATFORM)
         elif key in fields and key not in _NOT_FIELDS:
             _set_field(run, entry, key, node, one_level=key in run.release.names("merged_in_stage"))
@@ -94,7 +94,7 @@ def _split(run: Resolution, overlay: Node) -> tuple[dict[str, Node], dict[Any, N
     if not engine_args.value and written:
         run.ledger.use(engine_args)
     changes = dict(mapping_items(run.ledger, engine_args, may_be_null=False))
-    runtime = mapping_items(run.ledger, written.pop("runtime", None), may_be_null=False)
+    runtime = strict_mapping_items(run.ledger, written.pop("runtime", None))
     ignore_other_runtime_keys(run, runtime)
     if "num_replicas" in runtime:
         run.ledger.put(changes, "num_replicas", runtime["num_replicas"], Reason.SPELLING)

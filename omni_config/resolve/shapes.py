@@ -17,6 +17,14 @@ def mapping_items(ledger: Ledger, node: Node | None, *, may_be_null: bool = True
     return items
 
 
+def strict_mapping_items(ledger: Ledger, node: Node | None, *, may_be_null: bool = False) -> dict[Any, Node]:
+    """For a mapping that the engine uses unconverted, so that even `[]` or `""` in its place stops it."""
+    if node is None or node.value is None or node.is_mapping:
+        return mapping_items(ledger, node, may_be_null=may_be_null)
+    ledger.refuse(node, "invalid-structure", f"`{node.name}` must be a mapping, not {show(node.plain(), node.name)}")
+    return {}
+
+
 def list_items(ledger: Ledger, node: Node | None, *, may_be_null: bool = True) -> list[Node]:
     items: list[Node] = _items(ledger, node, list, may_be_null)
     return items

@@ -4,7 +4,7 @@ from typing import Any
 
 from omni_config.resolve.reasons import Reason
 from omni_config.resolve.resolution import Resolution, StageEntry
-from omni_config.resolve.shapes import INVALID, mapping_items, stage_entries, typed_value
+from omni_config.resolve.shapes import INVALID, mapping_items, stage_entries, strict_mapping_items, typed_value
 from omni_config.resolve.top_level import MODEL_RUNNER, whole_number
 from omni_config.sources.nodes import Node
 
@@ -73,7 +73,7 @@ def _sections(run: Resolution, node: Node) -> tuple[dict[Any, Node], dict[Any, N
     runner = written.get("model_runner")
     if runner and runner.value is not None and "model_runner" in run.release.names("stage_reserved"):
         typed_value(ledger, runner, MODEL_RUNNER)
-    engine_args = mapping_items(ledger, written.get("engine_args"), may_be_null=False)
+    engine_args = strict_mapping_items(ledger, written.get("engine_args"))
     return runtime, engine_args, mapping_items(ledger, written.get("engine_extras"))
 
 

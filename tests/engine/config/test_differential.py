@@ -71,6 +71,12 @@ LOADER_CASES = [
     *(f"{STAGE}    hf_overrides: {{v: {text}}}\n" for text in ["yes", "Off", "y", "'???'", "$HOME", "=", "!!str 5"]),
     *(f"{STAGE}    hf_overrides: {text}\n" for text in ["{=: 1}", "{v: '='}", "{v: <<}", "{v: [=]}"]),
     *(f"{STAGE}{line}\n" for line in ["    runtime: []", "    engine_args: ''", "platforms: []", "connectors: []"]),
+    *(
+        f"{STAGE}platforms: {{cuda: {{stages: [{{stage_id: 0, {text}}}]}}}}\n"
+        for text in ["engine_args: []", "engine_args: {}, runtime: []", "engine_extras: []", "env: []"]
+    ),
+    *(f"{STAGE}{line}\n" for line in ["    engine_extras: []", "platforms: {cuda: []}", "speech_cache: []"]),
+    "base_config: qwen3_tts.yaml\nplatforms: {cuda: []}\n",
     *(f"{STAGE}    max_num_seqs: {text}\n" for text in ['"8"', "true", "8.0", "8.5", "32k", "1e1", "' 8 '", "[8]"]),
     *(f"{STAGE}    devices: {text}\n" for text in ["0", "[0]", "'0'", "0,1", "cpu", "''"]),
     *(f"{STAGE}    num_replicas: {text}\n" for text in ["2.7", "'2'", "true", "0", "0.5", "'2.0'", "null"]),
