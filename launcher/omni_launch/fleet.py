@@ -73,6 +73,7 @@ class Fleet:
                     self._release(role)
                     return [self.fail(role, f"lost its host, {role.spec.host}: {error}")]
                 role.log.recent.clear()
+                role.log.first_error = None
                 role.log.write([stamped(f"started as pid {role.pid}")])
         return []
 
@@ -102,7 +103,7 @@ class Fleet:
         self._release(role)
 
     def fail(self, role: Role, what: str) -> Failure:
-        failure = Failure(role.name, what, tuple(role.log.recent))
+        failure = Failure(role.name, what, tuple(role.log.recent), None if role.attached else role.log.first_error)
         role.state, role.detail = "failed", what
         role.log.write([stamped(what)])
         return failure

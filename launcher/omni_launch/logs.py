@@ -15,6 +15,8 @@ OWN_REQUEST_TAG = "from=omni-launch"
 """In the query of the launcher's own polls, which would otherwise fill the access log."""
 
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# The last line of a traceback, after the engine's process and logger prefixes.
+_EXCEPTION = re.compile(r"(?:\([^)]*\) )?(?:ERROR [^\]]*\] )?([\w.]+(?:Error|Exception): .+)")
 
 
 def scrubber(secrets: Iterable[str]) -> Callable[[str], str]:
@@ -39,6 +41,8 @@ class LogWriter:
     def __init__(self, path: Path, max_bytes: int = MAX_LOG_BYTES) -> None:
         self.path = path
         self.recent: deque[str] = deque(maxlen=25)
+        self.first_error: str | None = None
+        """A stage's own exception comes long before the traceback of the parent that reports its death."""
         self._max_bytes = max_bytes
         self._size = 0
 
@@ -46,6 +50,8 @@ class LogWriter:
         batch = bytearray()
         for line in lines:
             self.recent.append(line)
+            if self.first_error is None and (exception := _EXCEPTION.match(line)):
+                self.first_error = exception[1]
             data = line.encode(errors="replace")[: self._max_bytes - 1] + b"\n"
             if self._size + len(data) > self._max_bytes:
                 self._append(batch)

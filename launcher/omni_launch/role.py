@@ -14,6 +14,8 @@ class Failure:
     role: str
     what: str
     log_tail: tuple[str, ...] = ()
+    start_error: str | None = None
+    """The first exception that it logged, if it failed while starting."""
 
     def __str__(self) -> str:
         return f"{self.role} {self.what}"

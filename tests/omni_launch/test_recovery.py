@@ -111,6 +111,18 @@ def test_giving_up_names_the_earliest_failure_and_shows_its_log(bench):
     assert bench.leftovers() == []
 
 
+def test_failed_start_names_the_error_that_scrolled_out_of_the_end_of_the_log(bench):
+    lines = [
+        "(APIServer pid=1) WARNING 01-01 00:00:00 [a.py:1] This can cause errors like `OSError: too many files`",
+        "(Stage pid=2) ERROR 01-01 00:00:01 [b.py:2] engine.CacheError: turn off prefix caching",
+        *["(APIServer pid=1)   a frame"] * 40,
+        "(APIServer pid=1) RuntimeError: See root cause above.",
+    ]
+    deployment = Deployment((ProcessSpec("head", ("printf", "%s\\n", *lines)),))
+    assert bench.launch(deployment, max_restarts=0).wait(30) == 1
+    assert "The first error in it: engine.CacheError: turn off prefix caching\n" in bench.output()
+
+
 def test_backoff_doubles_up_to_its_limit(bench):
     deployment = Deployment((ProcessSpec("quitter", ("true",)),))
     with bench.supervise(deployment, max_restarts=4, first_backoff=0.01, longest_backoff=0.05) as (_, recorder):

@@ -81,7 +81,7 @@ def test_a_users_entry_serves_a_model_with_a_sliding_window(tmp_path):
     (tmp_path / "deploy.yaml").write_text("pipeline: mine\n")
     model = random_model(tmp_path / "model", "mistral", sliding_window=24)
     flags = ["--pipelines", tmp_path / "entries", "--deploy-config", tmp_path / "deploy.yaml", "--dtype", "float32"]
-    with deployment(model, *flags, *SMALL_BATCHES) as served:
+    with deployment(model, *flags, *SMALL_BATCHES, "--no-enable-prefix-caching") as served:
         assert_greedy_tokens_match(served, model)
         assert "does not serve this endpoint" in served.post("/v1/completions", {"prompt": "Hello"}).text
 

@@ -62,8 +62,9 @@ def test_the_real_engine_answers_from_two_nodes(cluster):
 
         frontend = process_titled(head, "--omni-master-port")
         master_port = int(frontend.cmdline()[frontend.cmdline().index("--omni-master-port") + 1])
-        listening = [each.laddr for each in frontend.net_connections() if each.status == "LISTEN"]
-        assert [address.ip for address in listening if address.port == master_port] == [head.address]
+        assert head.run("ss", "-Hltn", f"sport = :{master_port}").stdout.split()[3::5] == [
+            f"{head.address}:{master_port}"
+        ]
 
         assert "StageEngineCoreProc" in cluster.cli("logs", "test", "stage-0").stdout
         assert cluster.cli("stop").returncode == 0

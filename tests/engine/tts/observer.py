@@ -9,7 +9,7 @@ from pathlib import Path
 
 FOLDER_VARIABLE = "STAGE_OBSERVER_FOLDER"
 REQUEST_PREFIX = "speech-"
-_LATEST_BATCH = "_batch_req_ids"  # the talker replaces this list at each step
+_LATEST_BATCH = ("_batch_req_ids", "prev_step_scheduled_req_ids")  # replaced whole by the next batch
 
 
 def install(folder):
@@ -96,7 +96,7 @@ def _holders(roots):
     while queue:
         path, owner = queue.popleft()
         for name, value in list(vars(owner).items()):
-            if id(value) in seen or name == _LATEST_BATCH:
+            if id(value) in seen or name in _LATEST_BATCH:
                 continue
             seen.add(id(value))
             if isinstance(value, dict | list | set | deque):

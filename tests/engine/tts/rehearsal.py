@@ -51,9 +51,6 @@ def rehearse(folder, deploy_file, layout, *, chunked):
                 record.dropped = list(clients.map(_hang_up_in_mid_stream, [served.url] * 5))
             record.stages["dropped clients"] = _settle(folder)
             phase("a wave after dropped clients", "--concurrency", 5, "--stream")
-    (folder / "record.txt").write_text(
-        repr((list(map(len, record.audio)), list(map(hash, record.audio)), record.smoke, record.stages, record.dropped))
-    )  # DEBUG
     return record
 
 
