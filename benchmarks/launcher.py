@@ -204,7 +204,8 @@ def measure_stop(model: str, with_launcher: bool) -> None:
 def measure_faults(model: str, with_launcher: bool) -> None:
     with trial(with_launcher, model, "--layout", "split", "--restart", "never") as running:
         running.wait_until_ready()
-        stage = next(process for process in running.processes if "spawn_main" in " ".join(process.cmdline()))
+        headless = next(process for process in running.processes if "--headless" in process.cmdline())
+        stage = max(headless.children(), key=lambda child: child.memory_info().rss)
         began = time.monotonic()
         stage.kill()
         seconds = seconds_until(lambda: not running.says_ready(), began)
@@ -217,7 +218,7 @@ def measure_faults(model: str, with_launcher: bool) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=3, help="how often to time the start")
+    parser.add_argument("--repeats", type=int, default=7, help="how often to time the start")
     parser.add_argument("--only", choices=["start", "stop", "faults"])
     parser.add_argument("--model", help="a folder from `python -m omni_cpu.checkpoints image`; built if left out")
     arguments = parser.parse_args()

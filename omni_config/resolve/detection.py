@@ -185,7 +185,9 @@ def _refuse_model(run: Resolution, model: str, config: dict[str, Any] | None = N
 
 def _guess_from_file_names(run: Resolution, registry: Registry) -> None:
     default_files = run.release.info["default_files"]
-    by_name = {key: key for key in registry.keys} | {Path(name).stem: key for name, key in default_files.items()}
+    by_name = {key: key for key in registry.keys} | {
+        name.removesuffix(".yaml"): key for name, key in default_files.items()
+    }
     unread = [f"the model `{run.model}` cannot be read from here"] if run.model else []
     for document in run.documents:
         words = _words(Path(document.file.removesuffix(" (bundled)")).stem)
