@@ -66,19 +66,20 @@ def run(command: Command, folder: Path, exit_codes: Sequence[int]) -> Cost:
 def compare(commands: Mapping[str, Command], folder: Path, repeats: int, exit_codes: Sequence[int]) -> list[float]:
     """The commands take turns, so that a change in the machine's load meets all alike. A first round warms up."""
     rounds = [[run(command, folder, exit_codes) for command in commands.values()] for _ in range(repeats + 1)][1:]
-    medians = []
+    means = []
     for name, costs in zip(commands, zip(*rounds, strict=True), strict=True):
         seconds = [cost.seconds for cost in costs]
-        medians.append(statistics.median(seconds))
+        # Only the mean compares a short run with a long one, which averages over a shared machine's slow spells.
+        means.append(statistics.mean(seconds))
         spread = f"{min(seconds):.2f} to {max(seconds):.2f}"
-        print(f"| {name} | {medians[-1]:.2f} | {spread} | {max(cost.megabytes for cost in costs):.0f} |", flush=True)
-    return medians
+        print(f"| {name} | {means[-1]:.2f} | {spread} | {max(cost.megabytes for cost in costs):.0f} |", flush=True)
+    return means
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("engine_python", type=Path)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=12)
     options = parser.parse_args()
     engine = options.engine_python.absolute()
     target, bundled = subprocess.check_output([engine, "-c", FIND_ENGINE], text=True).strip().split(" ", 1)
@@ -94,7 +95,7 @@ def main() -> None:
         (folder / "schema.json").write_bytes(subprocess.check_output([check[0], "schema", "--target", target]))
         file = folder / "all" / "0" / "qwen3_tts.yaml"
 
-        print("| Run | CPU seconds, median | Range | Peak MB |\n|---|---|---|---|")
+        print("| Run | CPU seconds, mean | Range | Peak MB |\n|---|---|---|---|")
         one_file: dict[str, Command] = {
             "omni-config check, one file": [*check, file],
             "check-jsonschema, one file": [SCRIPTS / "check-jsonschema", "--schemafile", "schema.json", file],

@@ -17,7 +17,7 @@ class Settings:
     stable_after: float = 300
     """This long ready, and earlier failures are forgiven."""
     busy_tick: float = 0.1
-    steady_tick: float = 0.25
+    steady_tick: float = 0.5
     health_interval: float = 1
     frozen_limit: float = 5
     unhealthy_limit: float = 10
