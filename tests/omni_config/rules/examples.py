@@ -21,6 +21,7 @@ def write_files(folder, files):
 
 
 def invoke(folder, *arguments, env=None):
+    env = {"COLUMNS": None, "FORCE_COLOR": None} | (env or {})
     with contextlib.chdir(folder):
         return CliRunner().invoke(main, arguments, catch_exceptions=False, env=env)
 
