@@ -68,7 +68,7 @@ def test_error_if_and_only_if_the_engine_fails(name, target, model_for, tmp_path
 def test_bundled_files_have_errors_only_where_the_engine_fails(model_for):
     broken = {}
     for path in sorted(BUNDLED.glob("*.yaml")):
-        for platform in ("cuda", "npu") if "npu:" in path.read_text() else ("cuda",):
+        for platform in ("cuda", "npu", "xpu"):
             if not check(path, platform=platform).ok:
                 default = check(path, platform="rocm").plan
                 pipeline = default.pipeline if default else re.search(r"^pipeline: (\w+)", path.read_text(), re.M)[1]
