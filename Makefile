@@ -35,7 +35,7 @@ test-packaging: dev
 	PATH="$(CURDIR)/$(DEV)/bin:$$PATH:$(dir $(UV))" pytest -q tests/packaging
 
 test-engine: engine
-	PATH="$(ENGINE)/bin:$$PATH:$(dir $(UV))" pytest -q --durations 15 $(ENGINE_TESTS)
+	PATH="$(ENGINE)/bin:$$PATH:$(dir $(UV))" pytest -q -n 2 --dist loadgroup --durations 15 $(ENGINE_TESTS)
 
 sync: engine
 	$(ENGINE)/bin/omni-config sync -o pipelines
@@ -54,7 +54,7 @@ engine: $(UV) $(PINS)
 	test -x $(ENGINE)/bin/python || $(UV) venv -q -p $(PYTHON) $(ENGINE)
 	cmp -s $(PINS) $(ENGINE)/pins.txt || { \
 		$(UV) pip install --compile-bytecode -p $(ENGINE) -c $(PINS) vllm vllm-omni ray && cp $(PINS) $(ENGINE)/pins.txt; }
-	$(UV) pip install -q -p $(ENGINE) -c $(PINS) -e . hypothesis pytest pytest-timeout
+	$(UV) pip install -q -p $(ENGINE) -c $(PINS) -e . hypothesis pytest pytest-timeout pytest-xdist
 
 $(UV):
 	$(PYTHON) -m venv $(CACHE)/tools

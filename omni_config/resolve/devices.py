@@ -9,10 +9,10 @@ from omni_config.sources.nodes import Node
 from omni_config.wording import counted, listing
 
 _LLM_DEGREES = ("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size")
-_SEQUENCE_DEGREES = ("ulysses_degree", "ring_degree", "allgather_degree")
+SEQUENCE_DEGREES = ("ulysses_degree", "ring_degree", "allgather_degree")
 DEGREES = (
     *_LLM_DEGREES,
-    *_SEQUENCE_DEGREES,
+    *SEQUENCE_DEGREES,
     "cfg_parallel_size",
     "data_parallel_size_local",
     "hsdp_replicate_size",
@@ -47,8 +47,8 @@ def _llm_world_size(run: Resolution, stage: ResolvedStage) -> int:
 
 def _diffusion_world_size(run: Resolution, stage: ResolvedStage) -> int:
     values = stage.values
-    ulysses, ring, allgather = (values.get(name, 1) for name in _SEQUENCE_DEGREES)
-    excluded = ["ring_degree"] if run.release.switches["sequence_degrees_multiply"] else _SEQUENCE_DEGREES[:2]
+    ulysses, ring, allgather = (values.get(name, 1) for name in SEQUENCE_DEGREES)
+    excluded = ["ring_degree"] if run.release.switches["sequence_degrees_multiply"] else SEQUENCE_DEGREES[:2]
     if allgather > 1 and (clashing := [name for name in excluded if values.get(name, 1) > 1]):
         _refuse(run, stage, ["allgather_degree", *clashing], f"cannot be above 1 together with `{clashing[0]}`")
     for name, allowed in [

@@ -3,6 +3,7 @@
 from typing import Any
 
 from omni_config import limits
+from omni_config.resolve.devices import SEQUENCE_DEGREES
 from omni_config.resolve.overrides import (
     Overrides,
     guardrails_off,
@@ -24,6 +25,13 @@ _ALWAYS_TYPED = ("cache_backend", "dtype")
 _NO_ENTRY = "the model has no registry entry"
 
 
+def _stated_sequence_size(degrees: Overrides) -> Node | None:
+    """This stage compares the size with the degrees, where others recompute it. A typed degree voids the file's."""
+    size = degrees.get("sequence_parallel_size")
+    has_typed_degree = any(degrees[name].source.kind == "flag" for name in SEQUENCE_DEGREES if name in degrees)
+    return None if size and size.source.kind != "flag" and has_typed_degree else size
+
+
 class GenericStage:
     """Sorts the flags and the file into what the made-up stage takes and what it never sees."""
 
@@ -34,6 +42,7 @@ class GenericStage:
         self._file_degrees: Overrides = {}
         self._file_devices: Node | None = None
         self._gpu_count: Node | None = None
+        self._sequence_size: Node | None = None
 
     def before_platform(self, entry: StageEntry) -> None:
         """The engine picks degrees and devices from the file before it applies the platform section."""
@@ -53,10 +62,15 @@ class GenericStage:
         for key in [key for key in typed if self._is_degree(key) and nested and not self._file_degrees]:
             assert nested is not None
             self._ledger.override(typed.pop(key), nested, Reason.NESTED_PARALLEL)
+        self._sequence_size = _stated_sequence_size(typed | (nested.value if nested and nested.is_mapping else {}))
         return typed
 
     def finish(self, stage: ResolvedStage, world_size: int) -> None:
         """Apply `--num-gpus`, which sets the data-parallel size, and give the stage its default devices."""
+        stated, product = self._sequence_size, stage.values.get("sequence_parallel_size")
+        if stated is not None and product is not None and stated.value not in (None, product, str(product)):
+            message = f"`{stated.name}` must be {product}, the product of the Ulysses, ring and all-gather degrees"
+            self._ledger.refuse(stated, "invalid-parallelism", message, "remove it, and set those degrees")
         if (count := self._gpu_count) is not None:
             self._ledger.use(count)
             replicated = stage.values.get("data_parallel_size")

@@ -27,7 +27,7 @@ def apply_platform(run: Resolution, entries: dict[Any, StageEntry]) -> None:
             ledger.ignore(section, Reason.OTHER_PLATFORM, f"the platform is {platform}")
 
     readable = run.release.names("platform_section")
-    settings = strict_mapping_items(ledger, sections.get(platform), may_be_null=True)
+    settings = _entries(run, sections.get(platform), may_be_null=True)
     for key, node in settings.items():
         if key not in readable:
             detail = f"only {listing(f'`{name}`' for name in sorted(readable))} are read in a platform section"
@@ -45,6 +45,11 @@ def apply_platform(run: Resolution, entries: dict[Any, StageEntry]) -> None:
             ledger.ignore(overlay, Reason.UNLISTED_STAGE, detail, by=id_node)
         else:
             ignore_unknown_stage(run, overlay, id_node)
+
+
+def _entries(run: Resolution, node: Node | None, *, may_be_null: bool) -> dict[Any, Node]:
+    read = mapping_items if run.release.switches["platform_takes_empty_lists"] else strict_mapping_items
+    return read(run.ledger, node, may_be_null=may_be_null)
 
 
 def _set_top_level(run: Resolution, entries: dict[Any, StageEntry], key: str, node: Node) -> None:
@@ -75,7 +80,7 @@ def _apply_entry(run: Resolution, entry: StageEntry, overlay: Node) -> None:
                 node, Reason.PLATFORM_WIRING, "connectors are wired from the file without its platform sections"
             )
         elif key == "engine_extras":
-            for name, child in strict_mapping_items(ledger, node).items():
+            for name, child in _entries(run, node, may_be_null=False).items():
                 ledger.put(entry.extras, name, child, Reason.PLATFORM)
         elif key in fields and key not in _NOT_FIELDS:
             _set_field(run, entry, key, node, one_level=key in run.release.names("merged_in_stage"))

@@ -4,7 +4,7 @@ from typing import Any
 
 from omni_config.resolve.reasons import Reason
 from omni_config.resolve.resolution import Resolution
-from omni_config.resolve.shapes import INVALID, has_only_keys, mapping_items, typed_value
+from omni_config.resolve.shapes import INVALID, has_only_keys, mapping_items, strict_mapping_items, typed_value
 from omni_config.sources.nodes import Node
 from omni_config.wording import show
 
@@ -86,7 +86,7 @@ def _is_valid(run: Resolution, key: str, node: Node) -> bool:
 
 def _check_section(run: Resolution, key: str, node: Node) -> None:
     fields = run.release.table("sections")[key]
-    items = mapping_items(run.ledger, node, may_be_null=key == "duplex_session")
+    items = (mapping_items if key == "duplex_session" else strict_mapping_items)(run.ledger, node)
     if not items or not has_only_keys(run.ledger, node, fields):
         return
     for name, child in items.items():

@@ -97,9 +97,18 @@ def _switches() -> dict[str, Any]:
         "frontend_stage_id": "none" if hasattr(serve, "_parse_stage_id") else "-1",
         "generic_diffusion_reads_file": "deploy_config_path" in generic.parameters,
         "index_ties_break_by_name": hasattr(config_factory, "_match_pipeline_key"),
+        "platform_takes_empty_lists": _takes_empty_platform_list(),
         "sequence_degrees_multiply": _accepts_parallelism(ulysses_degree=2, allgather_degree=2),
         "v2_runner_checks_session": hasattr(stage_config, "validate_native_mrv2_session"),
     }
+
+
+def _takes_empty_platform_list() -> bool:
+    try:
+        stage_config._apply_platform_overrides(stage_config.DeployConfig(platforms={"cuda": []}), "cuda")
+    except AttributeError:
+        return False
+    return True
 
 
 def _accepts_parallelism(**settings: Any) -> bool:

@@ -15,6 +15,15 @@ os.environ.update(
     OMP_NUM_THREADS="1",
 )
 
+NO_DEPLOYMENT = {"config", "migrate", "rules", "smoke"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Deployments run one at a time, in one worker. The other tests run beside them."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("beside" if item.path.parent.name in NO_DEPLOYMENT else "deployments"))
+
 
 @pytest.fixture(scope="session")
 def target():

@@ -1,5 +1,6 @@
 """The compiler against the engine's own resolver."""
 
+import json
 import os
 import shutil
 
@@ -136,6 +137,18 @@ def test_flag_parser(flags, folder, target):
     (folder / "flags.yaml").write_text("max-num-seqs: 2\nenforce_eager: true\nasync-chunk: false\nseed: 5\n")
     (folder / "negated.yaml").write_text("no-async-chunk: true\n")
     assert Comparison(model_for(folder, "qwen3_tts"), flags, "cuda", target).disagreements() == []
+
+
+@pytest.mark.parametrize("written", ["", "sequence_parallel_size: 4", "sequence_parallel_size: 2, ulysses_degree: 2"])
+@pytest.mark.parametrize(
+    "override",
+    [{}, {"ring_degree": 2}, {"sequence_parallel_size": 2}, {"parallel_config": {"sequence_parallel_size": 2}}],
+    ids=str,
+)
+def test_sequence_size_of_generic_diffusion(written, override, folder, target):
+    (folder / "case.yaml").write_text(f"stages: [{{stage_id: 0, {written}}}]\n")
+    flags = ["--deploy-config", "case.yaml", "--stage-overrides", json.dumps({"0": override})]
+    assert Comparison(model_for(folder, GENERIC), flags, "cuda", target).disagreements() == []
 
 
 MODELS = {

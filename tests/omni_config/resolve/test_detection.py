@@ -69,3 +69,10 @@ def test_without_a_pipeline_the_other_rules_still_run(tmp_path):
 def test_bundled_file_that_cannot_start_is_an_error_when_merely_used():
     findings = check(pipeline="joyai_vl_interaction_asr", target="0.32.0rc1").findings
     assert [(it.rule, it.severity) for it in findings] == [("missing-session-mode", "error")]
+
+
+@pytest.mark.parametrize(("degree", "rules"), [(2, ["invalid-parallelism"]), (4, ["redundant-setting"])])
+def test_generic_diffusion_compares_the_sequence_size_with_its_degrees(degree, rules):
+    override = json.dumps({"0": {"sequence_parallel_size": 4, "ulysses_degree": degree}})
+    findings = check(model="Qwen/Qwen-Image", serve_flags=["--stage-overrides", override]).findings
+    assert [finding.rule for finding in findings] == rules
