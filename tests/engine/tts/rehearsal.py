@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import time
 import wave
 from concurrent.futures import ThreadPoolExecutor
@@ -43,7 +44,7 @@ def rehearse(folder, deploy_file, layout, *, chunked):
             record.smoke[name] = json.loads(result.stdout)
             record.stages[name] = _settle(folder)
 
-        record.audio = [_samples(served.post(SPEECH, {**UTTERANCE, "seed": seed})) for seed in SEEDS]
+        record.audio = [_samples(_speak(served, seed)) for seed in SEEDS]
         phase("five at once", "--concurrency", 5)
         if chunked:
             phase("three waves of ten", "--concurrency", 10, "--waves", 3, "--stream")
@@ -52,6 +53,15 @@ def rehearse(folder, deploy_file, layout, *, chunked):
             record.stages["dropped clients"] = _settle(folder)
             phase("a wave after dropped clients", "--concurrency", 5, "--stream")
     return record
+
+
+def _speak(served, seed):
+    body = {**UTTERANCE, "seed": seed}
+    response = served.post(SPEECH, body)
+    # 0.32.0rc1 withholds audio that the talker's limit has cut off, unless the request names that limit itself.
+    if response.status_code == 500 and (limit := re.search(r"token budget \((\d+)/", response.text)):
+        return served.post(SPEECH, {**body, "max_new_tokens": int(limit[1])})
+    return response
 
 
 def _samples(response):
