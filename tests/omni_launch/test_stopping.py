@@ -3,6 +3,7 @@
 import http.client
 import json
 import mmap
+import re
 import signal
 import subprocess
 import sys
@@ -81,9 +82,28 @@ def test_drain_is_bounded(bench):
         assert bench.wait("stopped")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
-def test_second_signal_skips_the_drain_and_the_grace(bench, number):
-    launcher = bench.launch(bench.single(), drain=300, grace=300)
+def launch_inheriting(bench, number, disposition, **settings):
+    """Otherwise the launcher would inherit the signal as whoever started the tests left it."""
+    previous = signal.signal(number, disposition)
+    try:
+        return bench.launch(bench.single(), **settings)
+    finally:
+        signal.signal(number, previous)
+
+
+def test_hangup_stays_ignored_under_nohup(bench):
+    launcher = launch_inheriting(bench, signal.SIGHUP, signal.SIG_IGN)
+    bench.wait("ready")
+    (ignored,) = re.findall(r"SigIgn:\s+(\w+)", Path(f"/proc/{launcher.pid}/status").read_text())
+    assert int(ignored, 16) & 1 << (signal.SIGHUP - 1)
+
+
+@pytest.mark.parametrize(
+    ("number", "inherited"),
+    [(signal.SIGINT, signal.SIG_DFL), (signal.SIGINT, signal.SIG_IGN), (signal.SIGHUP, signal.SIG_DFL)],
+)
+def test_second_signal_skips_the_drain_and_the_grace(bench, number, inherited):
+    launcher = launch_inheriting(bench, number, inherited, drain=300, grace=300)
     bench.wait("ready")
     bench.set("head.job", "head.linger")
     launcher.send_signal(number)
