@@ -24,6 +24,8 @@ from typing import Any
 
 import psutil
 
+from omni_launch.shm import SHM, held_inodes
+
 SCRIPTS = Path(sys.executable).parent
 QUIET = {
     "VLLM_NO_USAGE_STATS": "1",
@@ -106,9 +108,8 @@ class Trial:
     def note_processes(self) -> None:
         tops = [psutil.Process(parent.pid) for parent in self.parents if parent.poll() is None]
         self.processes += [*tops, *(child for top in tops for child in top.children(recursive=True))]
-        for process in self.processes:
-            with contextlib.suppress(psutil.Error):
-                self.shared_memory |= {each.path for each in process.memory_maps() if each.path.startswith("/dev/shm/")}
+        held = held_inodes(process.pid for process in self.processes if is_alive(process))
+        self.shared_memory |= {entry.path for entry in os.scandir(SHM) if entry.inode() in held}
 
     def says_ready(self) -> bool:
         if not self.ready_after and any(parent.poll() is not None for parent in self.parents):
