@@ -31,9 +31,24 @@ VALUES = [
     f"--port 1 --api-key {MARKER}",
     f"HF_TOKEN={MARKER}",
     f"hf_{MARKER}{'a' * 22}",
+    f"me:{MARKER}@proxy:3128",
+    f"https://hooks.example.com/services/T0/B0/{MARKER}",
+    f"https://example.com/api/webhooks/1/{MARKER}",
 ]
+# Neither the name nor the value gives these away. They are masked because they stand in an `env`.
+UNMARKED = {
+    "OTEL_EXPORTER_OTLP_HEADERS": f"x-team={MARKER}",
+    "HTTP_PROXY": f"me:{MARKER}@proxy",
+    "ALERTS": f"https://example.com/{MARKER}",
+    "VLLM_ALERTS": f"https://example.com/{MARKER}",
+    "LICENCE": MARKER,
+    "lower_case": f"a b {MARKER}",
+}
 HARMLESS = {
     "HF_HUB_DISABLE_IMPLICIT_TOKEN": "shown1",
-    "EOS_TOKEN": "shown2",
+    "EOS_TOKEN": "151645",
+    "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True",
+    "VLLM_SHOWN_MIRROR": "https://mirror.example.com",
+    "LOG_LEVEL": "verbose",
     "GOOGLE_APPLICATION_CREDENTIALS": "/keys/shown3.json",
 }

@@ -8,7 +8,7 @@ import yaml
 from click.testing import CliRunner
 
 from omni_launch.cli import main as launch
-from tests.credential_spellings import HARMLESS, MARKER, NAMES, VALUES
+from tests.credential_spellings import HARMLESS, MARKER, NAMES, UNMARKED, VALUES
 from tests.omni_config.rules.examples import invoke, write_files
 
 MODEL = "Qwen/Qwen3-TTS-12Hz-1.7B-CustomVoice"
@@ -26,6 +26,10 @@ def spellings(marker=MARKER):
     return {name: value.replace(MARKER, marker) for name, value in planted.items()}
 
 
+def variables(marker=MARKER):
+    return spellings(marker) | {name: value.replace(MARKER, marker) for name, value in UNMARKED.items()}
+
+
 def deploy(first=(), extra=(), **top):
     stages = [
         {"stage_id": 0, "output_connectors": {"to_stage_1": "link"}, **dict(first)},
@@ -37,15 +41,18 @@ def deploy(first=(), extra=(), **top):
 
 def sound(marker=MARKER):
     return deploy(
-        {"env": spellings(marker) | HARMLESS}, spellings(marker) | {"peers": list(spellings(marker).values())[-3:]}
+        {"env": variables(marker) | HARMLESS}, spellings(marker) | {"peers": list(spellings(marker).values())[-3:]}
     )
 
 
 def mistakes():
     """Files whose findings quote the credential."""
-    pairs = [f"{name}={value}" for name, value in spellings().items()]
+    pairs = [f"{name}={value}" for name, value in variables().items()]
     named = [{"name": name, "value": value} for name, value in spellings().items()]
     yield from (deploy({"env": env}) for env in (pairs, named, pairs[0], dict.fromkeys(pairs[: len(NAMES)])))
+    yield deploy({"env": variables(), "max_num_seqs": "many"})
+    yield deploy(env=variables())
+    yield deploy({"runtime": {"env": variables()}, "env": UNMARKED})
     yield deploy(spellings())
     yield deploy(**spellings())
     yield deploy({"max_num_seqs": VALUES[0], "devices": VALUES[6], "dtype": VALUES[9]}, pipeline=VALUES[2])
@@ -98,9 +105,14 @@ def test_in_a_file_with_a_mistake(tmp_path, number, flow):
 @pytest.mark.parametrize("end", ["}}}", "}"])
 def test_in_flags(tmp_path, end):
     write_files(tmp_path, {"a.yaml": yaml.safe_dump(deploy())})
-    overrides = json.dumps({"0": {"env": spellings()}}).removesuffix("}}}") + end
+    overrides = json.dumps({"0": {"env": variables()}}).removesuffix("}}}") + end
     flags = ["--api-key", MARKER, f"--hf-token={MARKER}", "--stage-overrides", overrides, "--tokenizer", VALUES[6]]
     assert leaks(everything_shown(tmp_path, *flags)) == []
+
+
+def test_in_a_dotted_flag(tmp_path):
+    write_files(tmp_path, {"a.yaml": yaml.safe_dump(deploy())})
+    assert leaks(everything_shown(tmp_path, "--stage-overrides.0.env.LICENCE", MARKER)) == []
 
 
 def test_in_the_report_of_a_merge(tmp_path):

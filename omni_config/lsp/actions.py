@@ -75,7 +75,9 @@ def _title(fix: Fix) -> str:
     name = printable(fix.nodes[0].name)
     if fix.action == "remove":
         return f"Remove {name}" + (f" and {len(fix.nodes) - 1} more" if fix.nodes[1:] else "")
-    return f"Rename {name} to {fix.to}" if fix.action == "rename" else f"Set {name} to {show(fix.to, name)}"
+    return (
+        f"Rename {name} to {fix.to}" if fix.action == "rename" else f"Set {name} to {show(fix.to, fix.nodes[0].path)}"
+    )
 
 
 def _start_of_statement(buffer: Buffer, offset: int) -> int:

@@ -88,7 +88,7 @@ class Reporter:
         known = {_identity(remark) for remark in base.draft.remarks} if base.draft else set()
         for remark in theirs.draft.remarks if theirs.draft else ():
             if (node := remark.node) and remark.kind != "changed" and _identity(remark) not in known:
-                setting = f"{node.name}: {show(node.plain(), node.name)} ({theirs.label}:{node.location.line})"
+                setting = f"{node.name}: {show(node.plain(), node.path)} ({theirs.label}:{node.location.line})"
                 yield f"{setting}: {remark.text + ' it' if remark.kind == 'dropped' else 'it ' + remark.text}"
 
     def _distinct(self, spots: Collection[Spot]) -> list[Spot]:

@@ -41,7 +41,7 @@ def _stated(remark: Remark) -> str:
     node = remark.node
     if node is None:
         return f"  {remark.text}"
-    return f"  {node.location}: `{node.name}: {show(node.plain(), node.name)}` {remark.text}"
+    return f"  {node.location}: `{node.name}: {show(node.plain(), node.path)}` {remark.text}"
 
 
 def _grouped(remarks: Sequence[Remark]) -> list[str]:

@@ -23,11 +23,11 @@ def check(resolution: Resolution) -> Iterator[Finding]:
 def _variable(resolution: Resolution, name: str, node: Node) -> Iterator[Finding]:
     label = f"`{shorten(name)}` in `env`"
     if not isinstance(node.value, str) and str(node.plain()) != node.text and not _is_plain_number(node):
-        message = f"{label} is set to the text {show(str(node.plain()), name)}"
+        message = f"{label} is set to the text {show(str(node.plain()), node.path)}"
         finding = Finding.at(node, "reinterpreted-value", message, severity="warning", help="put the value in quotes")
         yield with_fix(finding, Fix("replace", (node,), node.text), resolution) if node.text else finding
     elif isinstance(node.value, str) and _SHELL_VARIABLE.search(node.value) and not holds_credential(name, node.value):
-        message = f"{label} is set to {show(node.value, name)} as it stands: no shell expands it"
+        message = f"{label} is set to {show(node.value, node.path)} as it stands: no shell expands it"
         advice = "write `${oc.env:NAME}` to take a variable from the server's environment"
         yield Finding.at(node, "reinterpreted-value", message, severity="warning", help=advice)
 

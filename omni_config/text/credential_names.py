@@ -5,9 +5,9 @@ from functools import lru_cache
 
 # As the end of a word, too: PGPASSWORD, authtoken.
 _ENDINGS = ("password", "passwd", "passphrase", "secret", "secrets", "apikey", "apikeys", "authtoken", "accesstoken")
-_LAST_WORDS = {"authorization", "bearer", "cookie", "credential", "credentials", "creds", "jwt"}
+_LAST_WORDS = {"authorization", "bearer", "cookie", "credential", "credentials", "creds", "jwt", "webhook"}
 # Alone or in lower case, these are everyday words: PWD, `first_pass`, `cache_key`, `eos_token`.
-_LAST_IN_A_VARIABLE = {"auth", "key", "pass", "pat", "pw", "pwd", "sas", "token"}
+_LAST_IN_A_VARIABLE = {"auth", "headers", "key", "pass", "pat", "pw", "pwd", "sas", "token"}
 _QUALIFIERS = {
     "key": "access account api app auth client encryption license master private secret signing ssh subscription",
     "keys": "api",

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from omni_config.text.credential_names import is_credential as is_credential
 from omni_config.text.credential_spans import MASK as MASK
-from omni_config.text.credential_spans import Span, masked, spans_in_data
+from omni_config.text.credential_spans import Span, masked, spans_in_data, spans_in_variable
 
 
 class Credential(NamedTuple):
@@ -20,21 +20,41 @@ class Credential(NamedTuple):
     """The secret parts of its text."""
 
 
-def credentials_in(name: object, value: Any, route: tuple[Any, ...] = ()) -> Iterator[Credential]:
-    """At any depth. All that stands under the name of a credential is one."""
+def credentials_in(name: object, value: Any) -> Iterator[Credential]:
+    """At any depth. `name` may be the whole path to the value."""
+    if isinstance(name, tuple):
+        return _credentials(_telling_name(name), value, (), in_env=any(map(_is_env, name)))
+    return _credentials(name, value, (), in_env=False)
+
+
+def _credentials(name: object, value: Any, route: tuple[Any, ...], *, in_env: bool) -> Iterator[Credential]:
+    """All that stands under the name of a credential is one, and so is all in an `env` that could be one."""
+    in_env = in_env or _is_env(name)
     if isinstance(value, dict):
         for key, item in value.items():
             own_name = value.get("name") if key == "value" else key
-            yield from credentials_in(name if is_credential(name) else own_name, item, (*route, key))
+            yield from _credentials(name if is_credential(name) else own_name, item, (*route, key), in_env=in_env)
     elif isinstance(value, list):
         flag = ""
         for index, item in enumerate(value):
             flag = item if is_flag(item) else flag
-            yield from credentials_in(flag if item is not flag and is_credential(flag) else name, item, (*route, index))
+            own_name = flag if item is not flag and is_credential(flag) else name
+            yield from _credentials(own_name, item, (*route, index), in_env=in_env)
     elif value is not None and not isinstance(value, bool):
         text = str(value)
-        if spans := [(0, len(text))] if is_credential(name) else spans_in_data(text):
+        if is_credential(name):
+            spans = [(0, len(text))]
+        elif in_env:
+            spans = spans_in_variable(str(name).rpartition(".")[2], text)
+        else:
+            spans = spans_in_data(text)
+        if spans:
             yield Credential(route, str(name), value, spans)
+
+
+def _is_env(name: object) -> bool:
+    """Also as a step of a dotted flag, such as `--stage-overrides.0.env.NAME`."""
+    return "env" in str(name).split(".")
 
 
 def holds_credential(name: object, value: Any) -> bool:
@@ -45,7 +65,7 @@ def _telling_name(path: tuple[Any, ...]) -> object:
     """The value of an item like `{name: HF_TOKEN, value: ...}` has lost its name, and so counts as secret."""
     if path[-1:] == ("value",) and "env" in path:
         return "secret"
-    return next(filter(is_credential, path), "")
+    return next(filter(is_credential, path), path[-1] if path else "")
 
 
 def with_replaced(value: Any, replacements: Mapping[tuple[Any, ...], Any], route: tuple[Any, ...] = ()) -> Any:
@@ -61,7 +81,6 @@ def with_replaced(value: Any, replacements: Mapping[tuple[Any, ...], Any], route
 
 def mask_value(name: object, value: Any) -> Any:
     """The value with each credential in it masked, at any depth. `name` may be the whole path to it."""
-    name = _telling_name(name) if isinstance(name, tuple) else name
     return with_replaced(value, {it.route: masked(str(it.value), it.spans) for it in credentials_in(name, value)})
 
 
@@ -70,7 +89,7 @@ def secrets_in(name: object, value: Any) -> set[str]:
     secrets = set()
     for found in credentials_in(name, value):
         text = str(found.value)
-        for start, end in found.spans:
+        for start, end in (*found.spans, *spans_in_data(text)):
             secrets.add(text[start:end].strip("\"'"))
             if text[:start].endswith("://"):
                 secrets.add(text[start:end].partition(":")[2])
@@ -78,7 +97,7 @@ def secrets_in(name: object, value: Any) -> set[str]:
 
 
 def mask_env(env: Mapping[str, str]) -> dict[str, str]:
-    return {mask_value("", name): mask_value(name, value) for name, value in env.items()}
+    return {mask_value("", name): mask_value(("env", name), value) for name, value in env.items()}
 
 
 def mask_argv(argv: Sequence[str]) -> list[str]:

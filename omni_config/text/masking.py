@@ -1,10 +1,10 @@
 """Makes text from the input fit to print: no credentials, and nothing that steers a terminal or a CI runner."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from omni_config.text.credential_names import is_credential
-from omni_config.text.credential_spans import MASK, masked, spans_in_data
+from omni_config.text.credential_spans import MASK, masked, spans_in_data, spans_in_env_line
 from omni_config.text.wording import printable
 
 _OPENS_BLOCK = r"""[\s-]*["']?([\w.-]{1,80})["']?\s*:"""
@@ -52,11 +52,18 @@ class MaskedLines:
 
     def __getitem__(self, index: int) -> str:
         if index not in self._masked:
-            line = self.written[index]
-            indent = line[: len(line) - len(line.lstrip())]
-            is_secret = index in self._in_private_key or self._follows_name(index) or self._is_in_credential(index)
-            self._masked[index] = indent + MASK if is_secret else mask_line(line)
+            self._masked[index] = self._mask(index)
         return self._masked[index]
+
+    def _mask(self, index: int) -> str:
+        line = self.written[index]
+        keys = list(self._keys_above(index))
+        # A variable's value may go on below its name. Only manifests have lower-case keys down there.
+        continues_a_variable = "env" in keys[1:] and keys[0].isupper()
+        is_in_credential = continues_a_variable or any(map(is_credential, keys))
+        if is_in_credential or index in self._in_private_key or self._follows_name(index):
+            return line[: len(line) - len(line.lstrip())] + MASK
+        return masked(line, spans_in_env_line(line)) if keys[:1] == ["env"] else mask_line(line)
 
     def _follows_name(self, index: int) -> bool:
         r"""As after `- --api-key` in a list, `--api-key \` in a script or `name: HF_TOKEN` in a manifest."""
@@ -66,15 +73,15 @@ class MaskedLines:
         line = self.written[index].lstrip()
         return line.startswith("value:") if named[2] else not re.match(r"""(- +)?["']?--""", line)
 
-    def _is_in_credential(self, index: int) -> bool:
+    def _keys_above(self, index: int) -> Iterator[str]:
+        """Those that the line stands under, the innermost first."""
         depth = _depth(self.written[index])
         while index in self._parents:
             index = self._parents[index]
             above = self.written[index]
             key = re.match(_OPENS_BLOCK, above)
-            if key and is_credential(key[1]) and len(above) - len(above.lstrip(" \t-")) < depth:
-                return True
-        return False
+            if key and len(above) - len(above.lstrip(" \t-")) < depth:
+                yield key[1]
 
 
 def mask_lines(lines: Sequence[str]) -> list[str]:

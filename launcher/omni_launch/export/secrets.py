@@ -54,7 +54,7 @@ class Secrets:
         """Those that a manifest may show. The others come from the Secret."""
         shown = {}
         for name, value in environ.items():
-            if not holds_credential(name, value):
+            if not holds_credential(("env", name), value):
                 shown[name] = literal(value)
             # Most models need no token, so that one stays optional.
             elif value and name not in self._uses:
