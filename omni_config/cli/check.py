@@ -75,11 +75,14 @@ def command(
         paths += appended
     given = {name: value for name, value in options.items() if value not in (None, ())}
     project, found, deployments = _find(paths, given, from_hook)
+    unreadable = [it for it in project.notes if it.severity == "error"]
     if only_list:
         from omni_config.lint.listing import list_as_json, list_as_text
 
         click.echo((list_as_json if form == "json" else list_as_text)(deployments))
-        return
+        if unreadable:
+            click.echo(format_findings(unreadable, read=project.tree.read), err=True)
+        click.get_current_context().exit(int(bool(unreadable)))
     fix_code = 0
     if fix:
         from omni_config.cli.check_fix import fix_files
@@ -90,7 +93,7 @@ def command(
     if not diff:
         _print(results, form, found, project)
     failed = any(_fails(findings, it.settings.strict if strict is None else strict) for it, findings in results.items())
-    click.get_current_context().exit(fix_code or int(failed))
+    click.get_current_context().exit(fix_code or int(failed or bool(unreadable)))
 
 
 def _find(paths: Sequence[Path], given: dict[str, Any], from_hook: bool) -> tuple[Project, Found, list[Deployment]]:

@@ -73,7 +73,8 @@ class Project:
 
     def gather(self, found: Found) -> list[Deployment]:
         """A deploy file that a command uses is part of that deployment, and none of its own."""
-        commands = without_callees([it for path, kind in found.holders for it in self._commands(path, kind)])
+        read = [self._commands(path, kind, is_named=path in found.named) for path, kind in found.holders]
+        commands = without_callees([it for of_one_file in read for it in of_one_file])
         used = {file for it in commands if not it.runs_plain_vllm for file in it.checked_files}
         if not self._given.keys().isdisjoint({"model", "pipeline", "serve_flags", "place"}):
             used = set()
@@ -93,7 +94,7 @@ class Project:
         overlays = [Path(self.tree.label(path)) for path in paths]
         return [self.alone(path) for path in overlays if not self.finder.for_file(path).excludes(path)]
 
-    def _commands(self, file: Path, kind: str) -> list[Deployment]:
+    def _commands(self, file: Path, kind: str, *, is_named: bool = False) -> list[Deployment]:
         from omni_config.project.from_command import deployment_of
         from omni_config.project.readers.any_file import read_commands
 
@@ -102,18 +103,20 @@ class Project:
         try:
             commands = read_commands(kind, path, self.tree.read(file), self.tree)
         except OSError as error:
-            message = f"skipped this file, which cannot be read: {str(error.strerror).lower()}"
-            self.notes.append(Finding.at(Location(str(file), 1, 1), "skipped-file", message, severity="note"))
+            message = f"cannot read `{file}`: {str(error.strerror).lower()}"
+            self._note_unreadable(Finding.at(Location(str(file), 1, 1), "unreadable-file", message), is_named)
             return []
         except ConfigError as error:
-            first = error.findings[0]
-            self.notes.append(
-                replace(first, rule="skipped-file", severity="note", message=f"skipped this file: {first.message}")
-            )
+            self._note_unreadable(error.findings[0], is_named)
             return []
         base = replace(self.alone(file), consulted=frozenset(self.tree.consulted))
         deployments = [deployment_of(command, base) for command in commands]
         return [_completed(self._pinned(it, it.pin), base.inputs) for it in deployments]
+
+    def _note_unreadable(self, cause: Finding, is_named: bool) -> None:
+        """A file that a search came across may have nothing to do with any deployment."""
+        skipped = replace(cause, rule="skipped-file", severity="note", message=f"skipped this file: {cause.message}")
+        self.notes.append(cause if is_named else skipped)
 
     def _pinned(self, deployment: Deployment, pin: "Pin | None" = None) -> Deployment:
         from omni_config.project.pins import pin_near

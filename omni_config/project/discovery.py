@@ -41,6 +41,8 @@ class Found:
         self.skipped: list[Path] = []
         """YAML that is no deploy file, and whatever else was named."""
         self.templates: list[Path] = []
+        self.named: set[Path] = set()
+        """The files that the user chose one by one, and so has to hear about if they cannot be read."""
         self.has_searched = False
 
 
@@ -66,6 +68,8 @@ def _is_searched_for(path: str) -> bool:
 def _sort_in(
     shown: Path, path: str, tree: Tree, settings: SettingsFinder, found: Found, *, chosen: bool, alone: bool
 ) -> None:
+    if chosen:
+        found.named.add(shown)
     # A pipe can be read only once, and that is left to the check.
     content = tree.content(path) if not chosen or os.path.isfile(path) or shown.name == STDIN else None
     is_yaml = path.lower().endswith(YAML_SUFFIXES)

@@ -92,7 +92,7 @@ pinned-release:
 skipped-file:
   severity: note
   summary: A script or a manifest may hold a deployment, but cannot be read or is past a limit.
-  details: The other files are still checked.
+  details: The other files are still checked. If you name the file on the command line, the cause is an error.
   bad: |
     # compose.yaml
     services: {omni: {command: [vllm, serve, Qwen/Qwen-Image, --omni}}

@@ -46,3 +46,20 @@ def test_a_deploy_file_needs_no_reader(write):
     program = [sys.executable, "-X", "importtime", "-c", "from omni_config.cli import main; main()", "check", "a.yaml"]
     imported = subprocess.run(program, capture_output=True, text=True, check=True).stderr
     assert [name for name in ("project.readers", "project.words", "tree_sitter") if name in imported] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "rule"),
+    [
+        ("compose.yaml", "services: {omni: {command: [vllm, serve, m, --omni}}", "invalid-yaml"),
+        ("pod.yaml", "apiVersion: v1\nspec:\n  containers:\n  - name: a\n   image: vllm/vllm-omni\n", "invalid-yaml"),
+        ("service.yaml", "apiVersion: v1\nkind: [Service\n", "invalid-yaml"),
+        ("serve.sh", TTS + " #" * 2**20, "limit-exceeded"),
+    ],
+    ids=["Compose", "a pod", "another manifest", "a script"],
+)
+def test_a_named_file_that_cannot_be_read_fails(write, name, content, rule):
+    write({name: content, "good.sh": TTS})
+    assert [line.split()[:2] for line in check(name, "good.sh")] == [["error", rule]]
+    codes = [run("check", *arguments).exit_code for arguments in ([name], [name, "good.sh"], [name, "--list"], ["."])]
+    assert codes == [1, 1, 1, 0]
