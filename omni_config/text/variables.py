@@ -31,7 +31,7 @@ _HARMLESS_UNDER_ANY_NAME = "|".join(
     )
 )
 # Words and numbers, or a server's address. A URL's path or query may be a key.
-_HARMLESS_AS_A_SETTING = r"[\w .,:;=^+\[\]()<>-]*|\w+://[\w.:-]+/?"
+_HARMLESS_AS_A_SETTING = r"[\w .,:;=^+$\[\]{}()<>-]*|\w+://[\w.:-]+/?"
 
 
 def is_plainly_harmless(name: str, value: str) -> bool:

@@ -195,7 +195,7 @@ def test_no_bundled_plan_asks_for_more_gpus_than_it_uses(bench):
 
 def test_credentials_come_from_the_secret_alone(export, tmp_path, monkeypatch):
     monkeypatch.setenv("VLLM_API_KEY", "leak0")
-    tokens = [{"env": {"HF_TOKEN": token, "PLAIN": "\\${kept} $(too)"}} for token in ("leak1", "leak2")]
+    tokens = [{"env": {"HF_TOKEN": token, "VLLM_LOGGING_PREFIX": "\\${kept} $(too)"}} for token in ("leak1", "leak2")]
     file = tts_file(tmp_path, extra={"url": "redis://me:leak3@db"}, first=tokens[0], second=tokens[1])
     objects = export("--deploy-config", file, "--api-key", "leak4", "leak5", "--hf-token=leak6", "--secret", "keys")
     assert "leak" not in export.result.output
@@ -207,7 +207,7 @@ def test_credentials_come_from_the_secret_alone(export, tmp_path, monkeypatch):
     assert inputs.flags.get("api_key") == ["<API_KEY>", "<API_KEY_2>"]
     assert inputs.plan.connectors["link"]["extra"]["url"] == "<URL>"
     assert len({stage.env["HF_TOKEN"] for stage in inputs.plan.stages}) == 2
-    assert {stage.env["PLAIN"] for stage in inputs.plan.stages} == {"${kept} $(too)"}
+    assert {stage.env["VLLM_LOGGING_PREFIX"] for stage in inputs.plan.stages} == {"${kept} $(too)"}
 
 
 @pytest.mark.parametrize(
