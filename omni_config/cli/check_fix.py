@@ -55,7 +55,8 @@ def _as_served(own: Deployment, users: Sequence[Deployment]) -> Inputs:
     user = next((it for it in users if it.command), None)
     if user is None:
         return inputs
-    return replace(inputs, model=inputs.model or user.resolution.model, target=user.inputs.target)
+    model = inputs.model or user.resolution.model
+    return replace(inputs, model=model, target=user.inputs.target, target_stands_in=user.inputs.target_stands_in)
 
 
 def _as_deploy_file(user: Deployment) -> Inputs:

@@ -9,10 +9,11 @@ from pathlib import Path
 from omni_config.edit import EditError, Editor, path_to
 from omni_config.lint.session import ALL_PLATFORMS, check_deployment, platforms_of
 from omni_config.model.findings import Fix
+from omni_config.releases.selection import installed_version, known_releases, select_release, sorts_before
 from omni_config.resolve.inputs import Inputs
 from omni_config.resolve.resolution import Resolution
 from omni_config.resolve.resolver import resolve
-from omni_config.rules.fix_safety import can_prove, is_never_read
+from omni_config.rules.fix_safety import can_prove, is_never_read, knows_the_release
 from omni_config.sources.files import reader_with
 from omni_config.text.masking import harmless, mask_lines, yaml_lines
 
@@ -99,8 +100,9 @@ def apply_fixes(text: str, fixes: Sequence[Fix]) -> tuple[str, int]:
 def _apply_safe(text: str, fixes: list[Fix], path: Path, deployments: Sequence[Inputs]) -> tuple[str, int]:
     # The file may also be served on another platform, or without today's flags.
     uses = [
-        replace(inputs, platform=platform, serve_flags=flags)
+        replace(inputs, target=target, platform=platform, serve_flags=flags)
         for inputs in deployments
+        for target in _releases_that_may_run(inputs)
         for platform in {*platforms_of(inputs), *platforms_of(replace(inputs, platform=ALL_PLATFORMS))}
         for flags in {tuple(inputs.serve_flags), ()}
     ]
@@ -119,8 +121,18 @@ def _apply_safe(text: str, fixes: list[Fix], path: Path, deployments: Sequence[I
         return harmless_among(candidates[half:], harmless_among(candidates[:half], kept))
 
     own, *others = (resolve(replace(_seeing(it, path, text), platform=platforms_of(it)[0])) for it in deployments)
+    if not all(map(knows_the_release, others)):
+        return text, 0
     provable = [fix for fix in fixes if is_never_read(fix, own) or all(can_prove(fix, other) for other in others)]
     return apply_fixes(text, harmless_among(provable, []))
+
+
+def _releases_that_may_run(inputs: Inputs) -> list[str]:
+    """Where nothing names one, the file may have been written for a newer release than the default."""
+    judged = select_release(inputs.target, inputs.pipelines)[0].version
+    if inputs.target or installed_version():
+        return [judged]
+    return [name for name in known_releases(inputs.pipelines) if not sorts_before(name, judged)]
 
 
 def _outcome(resolution: Resolution) -> object:

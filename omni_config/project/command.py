@@ -1,21 +1,15 @@
 """What every reader yields: a command that serves a model, with what surrounds it."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from omni_config.model.command_line import GpuCount
 from omni_config.model.nodes import Location
 from omni_config.project.filesystem import Filesystem
+from omni_config.project.pins import Pin
 from omni_config.project.words import Text, Variables
 
 Program = Literal["vllm", "vllm-omni", "api_server", "omni-launch"]
-
-
-class Pin(NamedTuple):
-    """A release of vLLM-Omni that an image's tag or a requirement asks for."""
-
-    version: str
-    stated_at: Location
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from omni_config.resolve.resolver import resolve
 from omni_config.sources.files import Reader
 
 if TYPE_CHECKING:
-    from omni_config.project.command import Command, Pin
+    from omni_config.project.command import Command
+    from omni_config.project.pins import Pin
 
 
 @dataclass(frozen=True, eq=False)

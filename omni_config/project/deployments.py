@@ -15,12 +15,12 @@ from omni_config.project.deployment import Deployment
 from omni_config.project.discovery import Found, is_deploy_text, search
 from omni_config.project.kinds import COMPOSE_FILES, YAML_SUFFIXES, is_template, kind_of
 from omni_config.project.tree import Tree
-from omni_config.releases.selection import release_for_pin
+from omni_config.releases.selection import is_same_release, release_for_pin
 from omni_config.resolve.inputs import Inputs
 from omni_config.sources.files import Reader, read_disk
 
 if TYPE_CHECKING:
-    from omni_config.project.command import Pin
+    from omni_config.project.pins import Pin
 
 
 class Project:
@@ -63,10 +63,14 @@ class Project:
         if kind := kind_of(os.path.abspath(path), content):
             return self._commands(Path(path), kind)
         is_deploy_file = str(path).lower().endswith(YAML_SUFFIXES) and is_deploy_text(content)
-        return [self._pinned(self.alone(Path(path)))] if is_deploy_file else []
+        return [self.alone(Path(path))] if is_deploy_file else []
 
-    def alone(self, file: Path | None) -> Deployment:
+    def alone(self, file: Path | None, pin: "Pin | None" = None) -> Deployment:
         """A deploy file without a command, or what the options alone describe."""
+        deployment = self._with_settings(file)
+        return self._pinned(deployment, pin) if file else deployment
+
+    def _with_settings(self, file: Path | None) -> Deployment:
         settings = self.finder.for_file(file)
         inputs = settings.inputs(file, self._given, self.tree.read)
         return Deployment(Location(None if file is None else str(file)), inputs, settings)
@@ -79,10 +83,8 @@ class Project:
         if not self._given.keys().isdisjoint({"model", "pipeline", "serve_flags", "place"}):
             used = set()
         pins = {file: it.pin for it in commands if it.pin for file in _files_named_by(it)}
-        files = [self.alone(path) for path in found.files if os.path.abspath(path) not in used]
-        if found.has_searched or commands:
-            files = [self._pinned(it, pins.get(os.path.abspath(it.file or ""))) for it in files]
-        return [*files, *commands]
+        unused = [path for path in found.files if os.path.abspath(path) not in used]
+        return [*(self.alone(path, pins.get(os.path.abspath(path))) for path in unused), *commands]
 
     @cached_property
     def overlays(self) -> list[Deployment]:
@@ -109,7 +111,7 @@ class Project:
         except ConfigError as error:
             self._note_unreadable(error.findings[0], is_named)
             return []
-        base = replace(self.alone(file), consulted=frozenset(self.tree.consulted))
+        base = replace(self._with_settings(file), consulted=frozenset(self.tree.consulted))
         deployments = [deployment_of(command, base) for command in commands]
         return [_completed(self._pinned(it, it.pin), base.inputs) for it in deployments]
 
@@ -127,9 +129,10 @@ class Project:
         if pin is None and not (command and command.surroundings.has_own_engine):
             pin = pin_near(os.path.abspath(deployment.file or ""), self.tree)
         release = release_for_pin(pin.version, inputs.pipelines) if pin else None
-        if release is None:
+        if pin is None or release is None:
             return replace(deployment, pin=None)
-        return replace(deployment, pin=pin, inputs=replace(inputs, target=release.version))
+        stands_in = not is_same_release(pin.version, release.version)
+        return replace(deployment, pin=pin, inputs=replace(inputs, target=release.version, target_stands_in=stands_in))
 
 
 def _completed(deployment: Deployment, given: Inputs) -> Deployment:

@@ -29,6 +29,7 @@ _LISTS_STAGES = re.compile(_KEY % "stages|platforms", re.MULTILINE)
 _DEFINES_CONNECTORS = re.compile(_KEY % "connectors", re.MULTILINE)
 # Pipeline entries, plans and Kubernetes manifests can hold stages too.
 _SURELY_OTHER = re.compile(_KEY % "entry_version|plan_version|apiVersion", re.MULTILINE)
+_KUBERNETES_OBJECT = re.compile(_KEY % "apiVersion", re.MULTILINE)
 _TOP_LEVEL_MODEL_TYPE = re.compile(r"^model_type[ \t]*:", re.MULTILINE)
 
 
@@ -43,7 +44,6 @@ class Found:
         self.templates: list[Path] = []
         self.named: set[Path] = set()
         """The files that the user chose one by one, and so has to hear about if they cannot be read."""
-        self.has_searched = False
 
 
 def search(paths: Sequence[Path], tree: Tree, settings: SettingsFinder, *, as_found: bool = False) -> Found:
@@ -52,7 +52,6 @@ def search(paths: Sequence[Path], tree: Tree, settings: SettingsFinder, *, as_fo
     for named in paths:
         full = os.path.abspath(named)
         is_folder = tree.is_folder(full)
-        found.has_searched |= is_folder
         for path in filter(_is_searched_for, tree.walk(full)) if is_folder else [full]:
             if path not in seen and not (as_found and not _is_searched_for(path)):
                 seen.add(path)
@@ -74,6 +73,8 @@ def _sort_in(
     content = tree.content(path) if not chosen or os.path.isfile(path) or shown.name == STDIN else None
     is_yaml = path.lower().endswith(YAML_SUFFIXES)
     kind = kind_of(path, content) if content is not None else None
+    if chosen and is_yaml and kind is None and _KUBERNETES_OBJECT.search(_as_ascii(content or b"")):
+        kind = "manifest"
     serves = kind is not None and (may_serve(kind, content or b"") or is_compose_overlay(path))
     if not chosen and (not (is_yaml or serves) or tree.is_ignored(path) or settings.for_file(shown).excludes(shown)):
         return

@@ -8,9 +8,10 @@ from typing import Any
 
 from omni_config.model.command_line import Argument, Unknown
 from omni_config.model.gpus import parse_gpus
-from omni_config.project.command import Command, Pin
+from omni_config.project.command import Command
 from omni_config.project.deployment import Deployment
 from omni_config.project.filesystem import Filesystem
+from omni_config.project.pins import Pin
 from omni_config.project.readers.docker_run import visible_gpus
 from omni_config.project.readers.launcher_options import split_options
 from omni_config.project.words import Text

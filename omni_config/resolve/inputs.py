@@ -34,6 +34,8 @@ class Inputs:
     """How many GPUs the command is given, where a script or a manifest says so."""
     on_host: str | None = None
     """The host of `place` whose stages the command runs."""
+    target_stands_in: bool = False
+    """There is no data for the release that really runs, and `target` is only near it."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "platform", self.platform.lower())

@@ -1,4 +1,4 @@
-"""A fix is safe only if its proof holds tomorrow too: on no guessed pipeline, and on no variable's present value."""
+"""A fix is safe only if its proof rests on no guess: of the release, the pipeline, a variable or who uses the file."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,11 +19,19 @@ def vetted(fix: Fix, resolution: Resolution) -> Fix | None:
     if fix.action == "replace" and not {node.path for node in fix.nodes}.isdisjoint(_variables(resolution)):
         return None
     if fix.safe and (
-        any(_is_for_other_readers(node, resolution) for node in fix.nodes)
+        not knows_the_release(resolution)
+        or any(_is_for_other_readers(node, resolution) for node in fix.nodes)
+        or (any(map(_is_named_by_overlays, fix.nodes)) and not is_never_read(fix, resolution))
         or not (can_prove(fix, resolution) or is_never_read(fix, resolution))
     ):
         return replace(fix, safe=False)
     return fix
+
+
+def knows_the_release(resolution: Resolution) -> bool:
+    """A release that we have no data for may read any key."""
+    is_nearest = any(finding.rule == "nearest-release" for finding in resolution.ledger.findings)
+    return not (is_nearest or resolution.inputs.target_stands_in)
 
 
 def is_never_read(fix: Fix, resolution: Resolution) -> bool:
@@ -46,6 +54,15 @@ def _is_for_other_readers(node: Node, resolution: Resolution) -> bool:
     """A top-level key such as `metadata` is no slip, and may serve another tool."""
     fate = resolution.ledger.fate(next(node.settings()))
     return fate is not None and fate.reason is Reason.UNKNOWN_TOP_LEVEL and node.name not in resolution.release.keys
+
+
+def _is_named_by_overlays(node: Node) -> bool:
+    """A connector or a stage's entry: an overlay that we cannot see may build on it."""
+    return node.path[0] == "connectors" or node.path[:2] == ("runtime", "connectors") or _holds_a_stage(node)
+
+
+def _holds_a_stage(node: Node) -> bool:
+    return any(setting.path[-1] == "stage_id" for setting in node.settings())
 
 
 def _variables(resolution: Resolution) -> Iterator[KeyPath]:

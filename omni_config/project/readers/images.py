@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from omni_config.project.command import Pin, Surroundings
+from omni_config.project.command import Surroundings
 from omni_config.project.filesystem import Filesystem
-from omni_config.project.pins import VERSION, pinned_in
+from omni_config.project.pins import VERSION, Pin, pinned_in
 from omni_config.project.words import Text
 
 _TAG = re.compile(rf"(?:^|/)vllm[-_]omni[\w-]*:v?{VERSION}(?![\d.])")

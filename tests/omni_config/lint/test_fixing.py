@@ -120,13 +120,43 @@ def test_an_overlay_that_cannot_be_resolved_here_holds_back_the_fix(tmp_path):
     assert (tmp_path / "base.yaml").read_text() == base
 
 
-@pytest.mark.parametrize("mistake", ["", ", max_num_seqs: many"])
-def test_a_connector_stays_for_an_overlay_with_or_without_a_plan(tmp_path, mistake):
+@pytest.mark.parametrize("overlay", ["child.yaml", ".hidden/child.yaml", "../outside.yaml"])
+def test_a_connector_stays_for_an_overlay_wherever_that_is(tmp_path, overlay):
     base = "pipeline: qwen3_tts\nconnectors: {spare: {name: SharedMemoryConnector}}\n"
-    child = f"base_config: base.yaml\nstages: [{{stage_id: 0, output_connectors: {{to_stage_1: spare}}{mistake}}}]\n"
-    write_files(tmp_path, {"base.yaml": base, "child.yaml": child})
-    assert invoke(tmp_path, "check", "base.yaml", "--fix").stderr.startswith("left 1 finding in base.yaml: ")
-    assert (tmp_path / "base.yaml").read_text() == base
+    folder = tmp_path / "repository"
+    child = f"base_config: {folder}/base.yaml\nstages: [{{stage_id: 0, output_connectors: {{to_stage_1: spare}}}}]\n"
+    write_files(folder, {"base.yaml": base, overlay: child})
+    assert "check --fix` does" not in invoke(folder, "check", "base.yaml", "--fix").stdout
+    assert (folder / "base.yaml").read_text() == base
+
+
+NEW_KEY = "pipeline: voxcpm2\nstages:\n- stage_id: 0\n  log_level: DEBUG\n  max_num_seqs: 2\n"
+
+
+@pytest.mark.parametrize("named", ["a.yaml", "."])
+@pytest.mark.parametrize(
+    ("pin", "text", "is_removed"),
+    [
+        ("vllm-omni==0.30.0", NEW_KEY, True),
+        ("vllm-omni==0.32.0rc1", NEW_KEY, False),
+        ("vllm-omni", NEW_KEY, False),
+        ("vllm-omni==0.30.0", "pipeline: voxcpm2\n" + DEAD, True),
+        ("vllm-omni==0.31.4", "pipeline: voxcpm2\n" + DEAD, False),
+        ("vllm-omni==0.98.0", "pipeline: voxcpm2\n" + DEAD, False),
+    ],
+)
+def test_a_line_goes_only_if_it_is_dead_in_the_release_that_runs(tmp_path, named, pin, text, is_removed):
+    write_files(tmp_path, {"a.yaml": text, "requirements.txt": pin})
+    invoke(tmp_path, "check", named, "--fix")
+    assert ((tmp_path / "a.yaml").read_text() != text) == is_removed
+
+
+def test_a_command_on_a_release_without_data_holds_back_the_fix(tmp_path):
+    text = "pipeline: voxcpm2\n" + DEAD
+    script = "docker run -v .:/d vllm/vllm-omni:v{} vllm serve openbmb/VoxCPM2 --omni --deploy-config /d/a.yaml"
+    write_files(tmp_path, {"a.yaml": text, "known.sh": script.format("0.30.0"), "new.sh": script.format("0.98.0")})
+    invoke(tmp_path, "check", ".", "--fix")
+    assert (tmp_path / "a.yaml").read_text() == text
 
 
 def test_base_is_fixed_only_when_named_and_harmless_to_the_others(tmp_path):

@@ -10,7 +10,7 @@ from omni_config.lint.repository import check_file
 from omni_config.project.deployments import Project
 from omni_config.sources.files import reader_with
 from tests.omni_config.diff.workbench import commit, git
-from tests.omni_config.project.repositories import CONNECTOR, MISSPELT, STAGES, TTS, check
+from tests.omni_config.project.repositories import CONNECTOR, MISSPELT, STAGES, TTS, check, run
 
 
 def test_the_hook_rechecks_the_users_of_a_file(write):
