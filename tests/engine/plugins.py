@@ -5,6 +5,7 @@ A plugin stays there for the rest of the session, so it must do nothing unless a
 """
 
 import functools
+import os
 import tempfile
 from pathlib import Path
 
@@ -15,7 +16,7 @@ def _folder():
 
 
 def environment():
-    return {"PYTHONPATH": _folder().name}
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [_folder().name, os.environ.get("PYTHONPATH")]))}
 
 
 def install(name, source, function):
