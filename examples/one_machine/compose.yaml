@@ -11,6 +11,7 @@ services:
       - VLLM_API_KEY
     volumes:
       - models:/root/.cache/huggingface
+      - state:/var/lib/omni-launch
     shm_size: 8gb
     # Longer than --drain and --grace together. The default of 10 s would cut requests off.
     stop_grace_period: 60s
@@ -23,3 +24,4 @@ services:
 
 volumes:
   models:
+  state:

@@ -1,8 +1,12 @@
 """What a script or a manifest says beyond the bare words of a command."""
 
+import re
 from typing import NamedTuple
 
 from omni_config.model.nodes import Location
+
+SECRET_REFERENCE = re.compile(r"\$\((OMNI_SECRET_\w+)\)$")
+"""What `omni-launch serve --secrets-from-env` replaces by the variable's value."""
 
 
 class Argument(str):

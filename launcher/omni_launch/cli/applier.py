@@ -8,12 +8,13 @@ from omni_config.text.wording import listing
 from omni_launch.cli.amended import amended
 from omni_launch.cli.before_start import download_first
 from omni_launch.cli.checking import CheckFailed, Request
+from omni_launch.cli.last_applied import LastApplied
 from omni_launch.contracts.backend import Opened
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.policy import StartPolicy
 from omni_launch.contracts.spec import Deployment
 from omni_launch.describe.difference import Difference, difference
-from omni_launch.describe.snapshot import with_checked_files
+from omni_launch.describe.snapshot import as_started
 from omni_launch.state.control import Caller
 from omni_launch.supervise.jobs import Change
 from omni_launch.supervise.steps import Step, plan_steps
@@ -31,6 +32,7 @@ class Applier:
         policy: StartPolicy,
         supervisor: Supervisor,
         secrets: Callable[[CheckResult, Deployment], Iterable[str]],
+        last_applied: LastApplied,
     ) -> None:
         self.checked = checked
         """What is in force."""
@@ -39,6 +41,7 @@ class Applier:
         self._policy = policy
         self._supervisor = supervisor
         self._secrets = secrets
+        self._last_applied = last_applied
         self._turn = threading.Lock()
 
     def answer(self, caller: Caller) -> None:
@@ -67,7 +70,7 @@ class Applier:
             checked = request.check(caller.say)
         except CheckFailed:
             raise LaunchError("The check failed, so nothing was changed.") from None
-        target = with_checked_files(self._opened.describe(checked), checked)
+        target = as_started(self._opened.describe(checked), checked)
         if target.external_stages or target.endpoint is None:
             raise LaunchError("--stage-id would leave a part of the deployment to others: stop it and serve again.")
         found = difference(self.checked, checked)
@@ -84,9 +87,12 @@ class Applier:
             raise LaunchError(f"{downtime} That interrupts service{_NEEDS_CONSENT} Nothing was changed.")
         if asked["dry_run"]:
             return
-        self._carry_out(Change(caller.say, target, steps, cancelled=caller.called_off), checked)
+        with self._last_applied.applying(self.checked, checked, caller.say):
+            self._carry_out(Change(caller.say, target, steps, cancelled=caller.called_off), checked)
         self._request, self.checked = request, checked
         if found.text:
+            if asked["flags"] or asked["without"] or asked["plan_file"]:
+                caller.say("A restart of the launcher takes its old command line, so make this change there too.")
             caller.say("The change is applied.")
 
     def _plan(self, running: Deployment, target: Deployment, found: Difference) -> tuple[list[Step] | None, str | None]:

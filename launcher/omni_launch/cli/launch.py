@@ -8,17 +8,20 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 
+import click
+
 from omni_config import CheckResult, credential_values
 from omni_launch.cli.applier import Applier
 from omni_launch.cli.before_start import download_first, preflight
 from omni_launch.cli.checking import Request
+from omni_launch.cli.last_applied import LastApplied
 from omni_launch.cli.ports import port_clashes
 from omni_launch.cli.smoke_run import SmokeDisplay, call_smoke
 from omni_launch.contracts.backend import Backend
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.policy import StartPolicy
 from omni_launch.contracts.spec import Deployment, Port
-from omni_launch.describe.snapshot import with_checked_files
+from omni_launch.describe.snapshot import as_started
 from omni_launch.state.runs import Run, claim_run, default_name
 from omni_launch.supervise.foreground import run_in_foreground
 from omni_launch.supervise.reporter import local_ports
@@ -40,6 +43,7 @@ class LaunchOptions:
     echo_logs: bool
     no_preflight: bool
     smoke: bool
+    forget_applied: bool
 
 
 def launch(
@@ -55,8 +59,11 @@ def launch(
     name = default_name(preview.model, role) if options.name is None else options.name
     with ExitStack() as stack:
         run = stack.enter_context(claim_run(name, exact=options.name is not None))
+        last_applied = LastApplied(run, checked)
+        if not options.forget_applied:
+            last_applied.hold_start(partial(click.echo, err=True), unnumbered=None if options.name else name)
         opened = stack.enter_context(backend.open(checked, run.folder, options.grace))
-        deployment = with_checked_files(opened.describe(checked), checked)
+        deployment = as_started(opened.describe(checked), checked)
         own_ports = [Port(options.status_host, options.status_port, "--status-port")] if options.status_port else []
         display = stack.enter_context(closing(SmokeDisplay(echo_logs=options.echo_logs)))
         preflight(deployment, opened.hosts, display.say, thorough=not options.no_preflight)
@@ -72,7 +79,7 @@ def launch(
             secrets=_secrets(checked, deployment),
             own_ports=own_ports,
         )
-        applier: Applier = Applier(request, checked, opened, policy, supervisor, _secrets)
+        applier: Applier = Applier(request, checked, opened, policy, supervisor, _secrets, last_applied)
         run.handlers["apply"] = applier.answer
         if options.status_port:
             from omni_launch.supervise.status_port import serve_status
@@ -83,6 +90,8 @@ def launch(
         display.say(_opening_line(run, checked, deployment))
 
         def prepare() -> None:
+            if options.forget_applied:
+                last_applied.forget()
             policy.prepare(checked, display.say, deployment.processes)
             download_first(deployment, display.say)
 
@@ -110,6 +119,7 @@ def _settings(options: LaunchOptions, send: Callable[[], int | None]) -> Setting
 def _secrets(checked: CheckResult, deployment: Deployment) -> set[str]:
     deploy = checked.plan.deploy if checked.plan else {}
     secrets = set(credential_values(["--deploy", json.dumps(deploy, default=str)], os.environ))
+    secrets.update(credential_values([deployment.model, *checked.flags.without()], {}))
     for spec in deployment.processes:
         secrets.update(credential_values(spec.argv, spec.env))
     return secrets

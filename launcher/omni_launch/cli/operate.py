@@ -11,7 +11,7 @@ from omni_launch.cli.display import role_table
 from omni_launch.cli.shared_options import format_option
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.state.control import Call
-from omni_launch.state.logs import LogReader
+from omni_launch.state.logs import LogReader, stamped
 from omni_launch.state.record import RoleStatus, Status
 from omni_launch.state.runs import Run, all_runs, find_run, likely_runs, survivors_message
 
@@ -78,10 +78,16 @@ def _print_status(status: Status) -> None:
 @_name_option
 @click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends.")
 @click.option("-n", "--tail", type=click.IntRange(min=0), help="Start with only the last N lines of each role.")
-def logs(words: tuple[str, ...], name_option: str | None, follow: bool, tail: int | None) -> None:
+@click.option("-p", "--previous", count=True, help="The start before the last, and why it ended. -pp goes two back.")
+def logs(words: tuple[str, ...], name_option: str | None, follow: bool, tail: int | None, previous: int) -> None:
     """Print the log of one role, or of all."""
     if len(words) == 1 and name_option is None and words[0] in [run.name for run in all_runs()]:
         name_option, words = words[0], ()
+    if previous:
+        if follow:
+            raise click.UsageError("An earlier start has ended, so --follow does not go with --previous.")
+        _print_earlier_start(_run_of(words, name_option), words[-1] if words else None, previous, tail)
+        return
     run, role = _run_and_role(words, name_option)
     readers: dict[str, LogReader] = {}
     while True:
@@ -89,13 +95,34 @@ def logs(words: tuple[str, ...], name_option: str | None, follow: bool, tail: in
         ended = not follow or now.ended
         names = [role.name] if role else [each.name for each in now.roles]  # `apply` may add roles.
         for name in names:
-            lines = list(readers.setdefault(name, LogReader(run.log_path(name))).new_lines())
-            if lines := lines if tail is None else lines[max(0, len(lines) - tail) :]:
-                click.echo("\n".join(f"{name} | {line}" if len(names) > 1 else line for line in lines))
+            reader = readers.setdefault(name, LogReader(run.log_path(name)))
+            _print_new_lines(reader, f"{name} | " if len(names) > 1 else "", tail)
         if ended:
             return
         tail = None
         time.sleep(2 * _POLL_INTERVAL)
+
+
+def _print_new_lines(reader: LogReader, prefix: str, tail: int | None) -> None:
+    lines = list(reader.new_lines())
+    if lines := lines if tail is None else lines[max(0, len(lines) - tail) :]:
+        click.echo("\n".join(prefix + line for line in lines))
+
+
+def _print_earlier_start(run: Run, role: str | None, back: int, tail: int | None) -> None:
+    starts = run.earlier_starts()
+    if back > len(starts):
+        raise LaunchError(f"Run {run.name} has no start that far back: {len(starts)} earlier ones are kept.")
+    paths, ending = starts[back - 1].logs, starts[back - 1].ending
+    if role and role not in paths:
+        raise LaunchError(f"That start of {run.name} has no log of {role}; it has: {', '.join(paths) or 'none'}.")
+    names = [role] if role else list(paths)
+    for name in names:
+        _print_new_lines(LogReader(paths[name]), f"{name} | " if len(names) > 1 else "", tail)
+    if ending:
+        click.echo(
+            stamped(f"{run.name} {ending.state}" + (f": {ending.reason}." if ending.reason else "."), ending.last_heard)
+        )
 
 
 @click.command()
@@ -165,10 +192,14 @@ def relay(run: Run, call: Call, *, err: bool = False) -> None:
     raise LaunchError(f"The launcher of {run.name} did not finish: see its output, and `omni-launch status`.")
 
 
-def _run_and_role(words: tuple[str, ...], name: str | None) -> tuple[Run, RoleStatus | None]:
+def _run_of(words: tuple[str, ...], name: str | None) -> Run:
     if len(words) > (1 if name else 2):
         raise click.UsageError("Give at most one run and one role.")
-    run = find_run(words[0] if len(words) == 2 else name)
+    return find_run(words[0] if len(words) == 2 else name)
+
+
+def _run_and_role(words: tuple[str, ...], name: str | None) -> tuple[Run, RoleStatus | None]:
+    run = _run_of(words, name)
     return run, _role(run.status(), words[-1]) if words else None
 
 

@@ -60,6 +60,8 @@ from omni_launch.supervise.timing import Settings
 @click.option("--echo-logs", is_flag=True, help="Copy the roles' logs to standard output, as containers expect.")
 @click.option("--no-preflight", is_flag=True, help="Skip the checks of packages, GPUs and /dev/shm.")
 @click.option("--smoke", is_flag=True, help="Start, send test requests, stop; exit 1 unless all succeed.")
+@click.option("--forget-applied", is_flag=True, help="Start even with less protection than was last applied.")
+@click.option("--secrets-from-env", is_flag=True, help="Read a value written $(OMNI_SECRET_X) from that variable.")
 @weights.serve_options
 @backend_options.serve_options
 @click.option("--dry-run", is_flag=True, help="Print the processes and start nothing. Needs no engine.")
@@ -69,6 +71,7 @@ def serve(
     layout: str | None,
     grace: float | None,
     warm: bool | None,
+    secrets_from_env: bool,
     dry_run: bool,
     output_format: str,
     **options: Any,
@@ -94,6 +97,10 @@ def serve(
     from omni_launch.describe.grace import default_grace
     from omni_launch.describe.layout import LayoutOptions, plan_of
 
+    if secrets_from_env:
+        from omni_launch.export.secrets import filled_in
+
+        serve_flags = filled_in(serve_flags, os.environ)
     shapes_stages = policy != weights.start_policy()
     needs_stages = layout == "split" or bool(options["place"]) or where.backend == "ray" or shapes_stages
     request = take(Request, options, serve_flags=with_chosen_port(serve_flags))

@@ -7,9 +7,15 @@ import yaml
 
 from omni_config import CheckResult
 from omni_launch.contracts.spec import Deployment, ProcessSpec, temp_path
+from omni_launch.describe.private_flags import with_private_flags
 
-# `--config` is not among them, because its flags are spelled out on each command line.
+# `--config` is not among them, because its flags are spelled out for each process.
 _FILE_FLAGS = ("deploy_config", "strategy_config", "forced_aligner_config")
+
+
+def as_started(deployment: Deployment, checked: CheckResult) -> Deployment:
+    """What a host is given: the described processes, with the checked files and no credential in their arguments."""
+    return with_private_flags(with_checked_files(deployment, checked), checked)
 
 
 def with_checked_files(deployment: Deployment, checked: CheckResult) -> Deployment:

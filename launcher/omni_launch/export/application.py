@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 CONFIG_FOLDER = "/run/omni-config"
 CACHE_FOLDER = "/var/cache/models"
+STATE_FOLDER = "/var/lib/omni-launch"
 POD_IP = "POD_IP"
 
 

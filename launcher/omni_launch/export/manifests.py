@@ -4,7 +4,15 @@ import math
 import os
 from typing import Any
 
-from omni_launch.export.application import CACHE_FOLDER, CONFIG_FOLDER, POD_IP, Application, Pod, master_service
+from omni_launch.export.application import (
+    CACHE_FOLDER,
+    CONFIG_FOLDER,
+    POD_IP,
+    STATE_FOLDER,
+    Application,
+    Pod,
+    master_service,
+)
 
 Object = dict[str, Any]
 
@@ -78,6 +86,8 @@ def _deployment(app: Application, pod: Pod) -> Object:
 def _pod_spec(app: Application, pod: Pod) -> Object:
     shm_gib = _SHM_HEADROOM_GIB + math.ceil(pod.shm_bytes / 2**30)
     volumes: list[Object] = [{"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": f"{shm_gib}Gi"}}]
+    # A restarted container starts from its image, and would forget the last logs and what was applied.
+    volumes.append({"name": "state", "emptyDir": {}})
     if app.files:
         items = [{"key": os.path.basename(path), "path": path} for path in app.files]
         volumes.append({"name": "config", "configMap": {"name": app.name, "items": items}})
@@ -102,7 +112,7 @@ def _pod_spec(app: Application, pod: Pod) -> Object:
 
 def _container(app: Application, pod: Pod) -> Object:
     ports = {"http": app.http_port, "master": app.master_port} if pod.is_head else {}
-    mounts: list[Object] = [{"name": "shm", "mountPath": "/dev/shm"}]
+    mounts: list[Object] = [{"name": "shm", "mountPath": "/dev/shm"}, {"name": "state", "mountPath": STATE_FOLDER}]
     if app.files:
         mounts.append({"name": "config", "mountPath": CONFIG_FOLDER, "readOnly": True})
     if app.model_cache:
@@ -134,8 +144,8 @@ def _container(app: Application, pod: Pod) -> Object:
 
 def _environment(app: Application) -> list[Object]:
     variables: list[Object] = [{"name": POD_IP, "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}]
-    cache = {"HF_HOME": CACHE_FOLDER} if app.model_cache else {}
-    variables += [{"name": name, "value": value} for name, value in (app.variables | cache).items()]
+    folders = {"OMNI_LAUNCH_HOME": STATE_FOLDER} | ({"HF_HOME": CACHE_FOLDER} if app.model_cache else {})
+    variables += [{"name": name, "value": value} for name, value in (app.variables | folders).items()]
     for use in app.secret_uses:
         reference = {"name": app.secret, "key": use.key, **({"optional": True} if use.optional else {})}
         variables.append({"name": use.variable, "valueFrom": {"secretKeyRef": reference}})

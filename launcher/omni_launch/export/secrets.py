@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from omni_config.model.command_line import SECRET_REFERENCE
 from omni_config.text.credential_spans import mask_prose
 from omni_config.text.credentials import credentials_in, holds_credential, is_flag, mask_argv, with_replaced
 from omni_config.text.wording import printable
@@ -14,6 +15,17 @@ from omni_launch.export.application import SecretUse
 from omni_launch.export.quoting import literal
 
 _VARIABLE_PREFIX = "OMNI_SECRET_"
+
+
+def filled_in(tokens: Sequence[str], environ: Mapping[str, str]) -> tuple[str, ...]:
+    """In the pod: the arguments with the values that `Secrets.arguments` took out."""
+
+    def value(reference: re.Match[str]) -> str:
+        if not environ.get(reference[1]):
+            raise LaunchError(f"--secrets-from-env: the variable {reference[1]} is empty or not set.")
+        return environ[reference[1]]
+
+    return tuple(SECRET_REFERENCE.sub(value, token) for token in tokens)
 
 
 class Secrets:
@@ -35,8 +47,9 @@ class Secrets:
                 arguments.append(literal(token))
             else:
                 variable = self._variable(flag, token.removeprefix(prefix), f"the value of {flag}")
-                arguments.append(f"{literal(prefix)}$({variable})")
-        return arguments
+                # The launcher fills it in. The kubelet would put the value in the node's process list.
+                arguments.append(literal(f"{prefix}$({variable})"))
+        return arguments if mask_argv(tokens) == list(tokens) else [*arguments, "--secrets-from-env"]
 
     def deploy_file(self, deploy: dict[str, Any]) -> str:
         """The engine's loader fills the references in from the container's environment."""

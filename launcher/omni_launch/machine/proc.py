@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+_OWN_DISKS = (b"ext2 ", b"ext3 ", b"ext4 ", b"xfs ", b"btrfs ", b"zfs ", b"f2fs ", b"tmpfs ", b"overlay ")
+
 
 class Stat(NamedTuple):
     pid: int
@@ -28,6 +30,20 @@ class Stat(NamedTuple):
 def machine_id() -> str:
     """Names the boot and the pid namespace, outside of which a recorded pid means nothing."""
     return f"{read('sys/kernel/random/boot_id').decode().strip()}/{Path('/proc/self/ns/pid').stat().st_ino}"
+
+
+def is_on_own_disk(path: Path) -> bool:
+    """Whether it lies on a kind of file system that only one kernel can have mounted."""
+    try:
+        handle = os.open(path, os.O_PATH)
+    except OSError:
+        return False
+    try:
+        mount_id = read(f"self/fdinfo/{handle}").partition(b"mnt_id:")[2].split()[:1]
+    finally:
+        os.close(handle)
+    mounts = (line for line in read("self/mountinfo").splitlines() if line.split()[:1] == mount_id)
+    return any(line.partition(b" - ")[2].startswith(_OWN_DISKS) for line in mounts)
 
 
 def read(path: str) -> bytes:

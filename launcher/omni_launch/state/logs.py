@@ -113,6 +113,6 @@ class LogReader:
                 file.close()
 
 
-def stamped(text: str) -> str:
+def stamped(text: str, when: float | None = None) -> str:
     """A line of the launcher's own in a role's log."""
-    return f"[omni-launch {time.strftime('%Y-%m-%d %H:%M:%S')}] {text}"
+    return f"[omni-launch {time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(when))}] {text}"

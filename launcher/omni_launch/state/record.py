@@ -3,6 +3,7 @@
 import os
 import socket
 from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
 from typing import Any, Literal
 
 from omni_launch.contracts.spec import LOCAL_HOST
@@ -51,12 +52,19 @@ class Launcher:
     machine: str
     host: str | None = None
     """The first release did not record it."""
+    on_own_disk: bool = False
+    """Whether the run's folder is on a disk of the launcher's machine, and not on a network."""
 
     @classmethod
-    def this_process(cls) -> "Launcher":
+    def this_process(cls, folder: Path) -> "Launcher":
         me = proc.stat(os.getpid())
         assert me is not None
-        return cls(me.pid, me.started, proc.machine_id(), socket.gethostname())
+        return cls(me.pid, me.started, proc.machine_id(), socket.gethostname(), proc.is_on_own_disk(folder))
+
+    @property
+    def shares_this_kernel(self) -> bool:
+        """As the containers of one machine do, whatever their host names."""
+        return self.machine.partition("/")[0] == proc.machine_id().partition("/")[0]
 
     @property
     def other_host(self) -> str | None:

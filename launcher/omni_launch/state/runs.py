@@ -18,6 +18,7 @@ from omni_launch.contracts.errors import LaunchError
 from omni_launch.machine import guardian, proc
 from omni_launch.machine.private_files import owner_only, write_json
 from omni_launch.state import control
+from omni_launch.state.earlier import EarlierStart, Ending, earlier_starts, keep_start
 from omni_launch.state.record import Launcher, Record, Status
 
 HEARTBEAT_SECONDS = 10
@@ -52,7 +53,10 @@ class Run:
         self.handlers: dict[str, control.Handler] = {}
         """By command, in the launcher that has claimed the run."""
         self._published: dict[str, Any] | None = None
+        self._applied_file = self.folder / "applied.json"
+        self._applied: dict[str, Any] | None = None
         self._locks: list[int] = []
+        self._holds_lock = False
 
     def exists(self) -> bool:
         return self._state_file.exists() or self._record_from_launcher() is not None
@@ -69,11 +73,28 @@ class Run:
 
     def publish(self, status: Status, notes: dict[str, Any]) -> None:
         """Record the status, and `notes` for other commands, under the name of this process."""
-        self._published = Record(Launcher.this_process(), status, notes).stored()
+        self._published = Record(Launcher.this_process(self.folder), status, notes).stored()
         if self._locks and not (self.folder / "lock").exists():  # The folder was deleted.
             self._take_lock()
             self._make_subfolders()
+            self.keep_applied(self._applied)
         write_json(self._state_file, self._published)
+
+    def applied(self) -> dict[str, Any] | None:
+        """The record of the last `apply` to this name, which outlives its launcher."""
+        with suppress(FileNotFoundError):
+            self._applied = dict(json.loads(self._applied_file.read_bytes()))
+        return self._applied
+
+    def keep_applied(self, record: dict[str, Any] | None) -> None:
+        if record is None:
+            self._applied_file.unlink(missing_ok=True)
+        else:
+            write_json(self._applied_file, record)
+        self._applied = record
+
+    def earlier_starts(self) -> list[EarlierStart]:
+        return earlier_starts(self.folder / "earlier")
 
     def call(self, request: control.Message, **options: Any) -> AbstractContextManager[control.Call | None]:
         return control.call(home(), self.name, request, **options)
@@ -92,7 +113,7 @@ class Run:
             caller.answers.put({"error": str(error)})
 
     def notes(self) -> dict[str, Any]:
-        """What `serve` left for other commands: `pipeline`, `outputs`, `ports` and `stop_seconds`."""
+        """What `serve` left for other commands: `pipeline`, `outputs`, `ports`, `stop_seconds` and `was_ready`."""
         return self.record().notes
 
     def launcher(self) -> tuple[int, int] | None:
@@ -107,11 +128,15 @@ class Run:
         if record.launcher.machine == proc.machine_id() or record.status.ended:
             return None
         host = record.launcher.host or "another host"
+        if self._holds_lock:
+            return None
         with suppress(OSError), open(self.folder / "lock") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:
                 return host
+            if record.launcher.shares_this_kernel or (record.launcher.on_own_disk and proc.is_on_own_disk(self.folder)):
+                return None
         # Not every shared file system carries locks from one host to another.
         with suppress(OSError):
             is_fresh = time.time() - self._state_file.stat().st_mtime < _UNHEARD_SECONDS
@@ -171,7 +196,9 @@ class Run:
         return [pid for path in self.folder.glob(guardian.LEDGER_PATTERN) for pid in guardian.sweep(path)]
 
     def clear(self) -> None:
-        """Forget the logs and requests of the last run of this name."""
+        """Put the logs of the last run of this name among the earlier ones, and forget its requests."""
+        with suppress(OSError):
+            keep_start(self.folder / "logs", self._ending(), self.folder / "earlier")
         for name in ("logs", "requests"):
             shutil.rmtree(self.folder / name, ignore_errors=True)
         with suppress(OSError):
@@ -187,8 +214,10 @@ class Run:
                 f"Cannot keep run state in {self.folder} ({error.strerror}): set OMNI_LAUNCH_HOME to a writable folder."
             ) from error
         try:
+            self._holds_lock = acquired
             yield acquired
         finally:
+            self._holds_lock = False
             while self._locks:
                 os.close(self._locks.pop())
 
@@ -226,6 +255,13 @@ class Run:
                 roles.append(path.name)
         return roles
 
+    def _ending(self) -> Ending | None:
+        try:
+            status, last_heard = self.status(), self._state_file.stat().st_mtime
+            return Ending(status.state, status.reason, last_heard, self.notes().get("was_ready", False))
+        except (LaunchError, OSError):
+            return None
+
     def _record_from_launcher(self) -> dict[str, Any] | None:
         with self.call({"command": "record"}, timeout=_RECORD_SECONDS) as call:
             return next(call.answers(), None) if call else None
@@ -254,6 +290,11 @@ def _await_exit(process: tuple[int, int], seconds: float) -> None:
 def all_runs() -> list[Run]:
     names = {path.parent.name for path in (home() / "runs").glob("*/state.json")} | control.listening_names(home())
     return [run for name in sorted(names) if _NAME.fullmatch(name) and (run := Run(name)).exists()]
+
+
+def numbered_runs(name: str) -> list[Run]:
+    """The runs that have this name, with or without a number."""
+    return [run for run in all_runs() if re.fullmatch(rf"{re.escape(name)}(-\d+)?", run.name)]
 
 
 def likely_runs() -> list[Run]:

@@ -69,6 +69,7 @@ class Reporter:
             "outputs": deployment.outputs,
             "ports": [[port.address, port.number] for port in local_ports(deployment) + self._own_ports],
             "stop_seconds": self._settings.drain + self._settings.grace + KILL_WAIT + 10,
+            "was_ready": self._was_ready,
         }
         try:
             self._run.publish(status, notes)

@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 
+from omni_config.model.command_line import SECRET_REFERENCE
 from omni_config.project.words import Text
 
-SWITCHES = {"--dry-run", "--echo-logs", "--no-preflight", "--smoke", "--warm", "--no-warm"}
+SWITCHES = {
+    *("--dry-run", "--echo-logs", "--no-preflight", "--smoke", "--warm", "--no-warm"),
+    *("--forget-applied", "--secrets-from-env"),
+}
 WITH_A_VALUE = {
     *("--plan", "--platform", "--pipeline", "--pipelines", "--target", "--gpus", "--place", "--layout", "--name"),
     *("--restart", "--max-restarts", "--drain", "--grace", "--probe-interval", "--probe-timeout"),
@@ -24,4 +28,6 @@ def split_options(words: Sequence[Text]) -> tuple[dict[str, list[Text]], list[Te
             options.setdefault(name.value, []).append(value or next(remaining, Text()))
         elif word.value not in SWITCHES and word.value != "--":
             rest.append(word)
+    if any(word.value == "--secrets-from-env" for word in words):
+        rest = [word.with_holes(SECRET_REFERENCE) for word in rest]
     return options, rest

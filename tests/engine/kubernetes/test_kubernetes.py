@@ -78,6 +78,7 @@ class Pod:
             self.machine.path(path).parent.mkdir(parents=True, exist_ok=True)
             self.machine.path(path).write_text(text)
         variables = kubelet.environment(self.container, self.machine.address, secrets)
+        del variables["OMNI_LAUNCH_HOME"]  # The machine has a private one in place of the volume.
         self.process = self.machine.start(*kubelet.command(self.container, variables), env=variables)
 
     def url(self, port_name, path):

@@ -78,12 +78,16 @@ def test_separate_invocations_form_one_deployment_and_rejoin_a_new_frontend():
         assert draw(frontend)
 
 
-def test_killed_launcher_leaves_nothing_and_the_same_command_starts_again():
+def test_killed_launcher_leaves_nothing_and_the_same_command_starts_again(tmp_path):
+    (private := tmp_path / "private.yaml").write_text(f"api-key: {API_KEY}\nhf-token: {API_KEY}-hub\n")
     # The mp executor adds a worker process and its shared memory.
-    arguments = ["--distributed-executor-backend", "mp", "--api-key", API_KEY, "--grace", "5"]
+    arguments = ["--distributed-executor-backend", "mp", "--config", private, "--grace", "5"]
     with deployment(tiny("image"), *arguments) as served:
         footprint = Footprint(served)
         assert any("/dev/shm/psm_" in path for path in footprint.files)
+        assert served.post("/v1/images/generations", IMAGE).status_code == 401
+        assert not [it for it in psutil.process_iter(["cmdline"]) if API_KEY in " ".join(it.info["cmdline"] or [])]
+        first_pid = served.role("server")["pid"]
 
         served.process.send_signal(signal.SIGKILL)
         served.process.wait()
@@ -92,6 +96,10 @@ def test_killed_launcher_leaves_nothing_and_the_same_command_starts_again():
 
         served.start()
         served.wait_state("ready")
+        previous = served.cli("logs", "--previous").stdout
+        assert f"started as pid {first_pid}" in previous
+        assert "Application startup complete" in previous
+        assert previous.endswith("test failed: the launcher was killed.\n")
         assert (
             served.cli("smoke", "--api-key", API_KEY, "--concurrency", "1", "--extra", json.dumps(IMAGE)).returncode
             == 0

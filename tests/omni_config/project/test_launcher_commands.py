@@ -9,7 +9,9 @@ from omni_launch.cli import main as launcher
 from tests.omni_config.project.repositories import check
 
 
-@pytest.mark.parametrize("options", [[], ["--layout=single"], ["--share-frontend"]])
+@pytest.mark.parametrize(
+    "options", [[], ["--layout=single"], ["--share-frontend"], ['--additional-config={"password": "a"}']]
+)
 def test_exported_manifests_pass(write, options):
     arguments = ["export", "kubernetes", "Qwen/Qwen3-Omni-30B-A3B-Instruct", "--image=a/b:1", *options]
     write({"a.yaml": CliRunner().invoke(launcher, arguments, catch_exceptions=False).stdout})

@@ -14,6 +14,7 @@ from omni_config.releases.selection import known_releases
 from omni_launch.describe.variables import left_behind, travelling
 from omni_launch.export.application import CONFIG_FOLDER
 from omni_launch.export.quoting import LONGEST_NAME, literal, manifest_yaml, name_for
+from omni_launch.export.secrets import filled_in
 from tests.omni_config.rules.examples import invoke
 from tests.omni_launch.deploys import APART, TTS, tts_file, value_of
 from tests.omni_launch.export import kubelet
@@ -166,6 +167,7 @@ def test_the_variables_of_the_engine_are_carried_or_named(export, monkeypatch):
         monkeypatch.setenv(name, value)
     (pod,) = kubelet.pods(export()).values()
     variables = kubelet.environment(pod["containers"][0], "10.1.2.3", {"MODELSCOPE_API_TOKEN": "kept"})
+    assert variables.pop("OMNI_LAUNCH_HOME") == "/var/lib/omni-launch"
     assert variables == carried | {"POD_IP": "10.1.2.3", "MODELSCOPE_API_TOKEN": "kept"}
     assert [name for name in named if name not in export.result.stderr.partition("the pods do not get")[2]] == []
     assert "leak" not in export.result.output
@@ -193,7 +195,7 @@ def test_no_bundled_plan_asks_for_more_gpus_than_it_uses(bench):
     assert exported > 55
 
 
-def test_credentials_come_from_the_secret_alone(export, tmp_path, monkeypatch):
+def test_credentials_come_from_the_secret_alone(export, bench, tmp_path, monkeypatch):
     monkeypatch.setenv("VLLM_API_KEY", "leak0")
     tokens = [{"env": {"HF_TOKEN": token, "VLLM_LOGGING_PREFIX": "\\${kept} $(too)"}} for token in ("leak1", "leak2")]
     file = tts_file(tmp_path, extra={"url": "redis://me:leak3@db"}, first=tokens[0], second=tokens[1])
@@ -202,12 +204,17 @@ def test_credentials_come_from_the_secret_alone(export, tmp_path, monkeypatch):
 
     keys = re.findall(r"the Secret keys needs the key (\w+)", export.result.stderr)
     arguments = start(objects, "tts-frontend", tmp_path, monkeypatch, {key: f"<{key}>" for key in keys})
-    inputs = check(serve_flags=arguments[1 : arguments.index("--platform")])
+    assert "<" not in " ".join(arguments)
+    assert bench.cli(*arguments, "--dry-run").exit_code == 0
+    flags = filled_in(arguments[1 : arguments.index("--secrets-from-env")], os.environ)
+    inputs = check(serve_flags=[*flags, "--deploy-config", value_of("--deploy-config", arguments)])
     assert "VLLM_API_KEY" in keys
     assert inputs.flags.get("api_key") == ["<API_KEY>", "<API_KEY_2>"]
     assert inputs.plan.connectors["link"]["extra"]["url"] == "<URL>"
     assert len({stage.env["HF_TOKEN"] for stage in inputs.plan.stages}) == 2
     assert {stage.env["VLLM_LOGGING_PREFIX"] for stage in inputs.plan.stages} == {"${kept} $(too)"}
+    monkeypatch.delenv("OMNI_SECRET_API_KEY")
+    assert "OMNI_SECRET_API_KEY is empty or not set" in bench.cli(*arguments, "--dry-run").stderr
 
 
 @pytest.mark.parametrize(

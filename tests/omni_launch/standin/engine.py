@@ -25,6 +25,10 @@ FOLDER = os.environ["STANDIN_DIR"]
 SLEEP = "/bin/sleep"
 
 
+if "--config" in sys.argv:
+    sys.argv.append(Path(sys.argv[sys.argv.index("--config") + 1]).read_text())
+
+
 def flag(name):
     return sys.argv[sys.argv.index(name) + 1] if name in sys.argv else None
 

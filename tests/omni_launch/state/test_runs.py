@@ -10,6 +10,7 @@ from dataclasses import asdict
 import pytest
 
 from omni_launch.contracts.errors import LaunchError
+from omni_launch.machine import proc
 from omni_launch.state import runs
 from omni_launch.state.logs import LogReader
 from omni_launch.state.record import RoleStatus, Status
@@ -99,6 +100,25 @@ def test_run_whose_host_has_long_been_silent_has_failed_and_frees_its_name(bench
     assert bench.cli("status").stdout.startswith("far: failed (its launcher on gpu-7 has gone)")
     with claim_run("far", exact=True) as run:
         assert run.name == "far"
+
+
+@pytest.mark.parametrize("after_a_reboot", [False, True])
+def test_container_that_returns_under_a_new_host_name_has_its_name_at_once(bench, far, after_a_reboot):
+    record = json.loads((far / "state.json").read_text())
+    if not after_a_reboot:
+        record["launcher"]["machine"] = f"{proc.machine_id()}0"
+    elif proc.is_on_own_disk(far):
+        record["launcher"]["on_own_disk"] = True
+    else:
+        pytest.skip("the temporary folder is not on a local disk")
+    (far / "state.json").write_text(json.dumps(record))
+    (far / "logs").mkdir()
+    with (far / "lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert Run("far").elsewhere() == "gpu-7"
+    with claim_run("far", exact=True) as run:
+        run.clear()
+        assert run.earlier_starts()[0].ending.reason == "its launcher on gpu-7 has gone"
 
 
 def test_launcher_keeps_its_record_fresh(bench, monkeypatch):
