@@ -1,11 +1,17 @@
 """This machine's NVIDIA GPUs, as the driver reports them."""
 
+import os
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from omni_config.model import cuda_order
 from omni_config.model.replicas import device_ids
+
+_CUDA_SECONDS = 30
 
 
 class DriverError(Exception):
@@ -24,13 +30,16 @@ class VisibleGpu:
     total_bytes: int | None = None
     """None on a device that does not report its memory: one with unified memory, or the parent of MIG devices."""
     free_bytes: int | None = None
+    is_identified: bool = True
+    """False if it is not known which of several unlike cards has this index."""
 
 
 def visible_gpus(visible: str | None) -> list[VisibleGpu]:
     """The GPUs in the order that a process counts them, given its CUDA_VISIBLE_DEVICES. Raises DriverError."""
     with _driver() as nvml:
-        names = map(str, range(nvml.nvmlDeviceGetCount())) if visible is None else device_ids(visible)
-        return [_read(nvml, name) for name in names]
+        cards = _in_cuda_order(nvml)
+        names = map(str, range(len(cards))) if visible is None else device_ids(visible)
+        return [_read(nvml, name, cards) for name in names]
 
 
 def cuda_driver_version() -> int:
@@ -55,13 +64,32 @@ def _driver() -> Iterator[Any]:
         pynvml.nvmlShutdown()
 
 
-def _read(nvml: Any, name: str) -> VisibleGpu:
+def _in_cuda_order(nvml: Any) -> list[Any]:
+    """A handle for each index, or None. NVML counts by PCI address, and CUDA puts its fastest card first."""
+    cards = [nvml.nvmlDeviceGetHandleByIndex(index) for index in range(nvml.nvmlDeviceGetCount())]
+    if os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID" or len(set(map(nvml.nvmlDeviceGetName, cards))) < 2:
+        return cards
     try:
-        handle = (
-            nvml.nvmlDeviceGetHandleByIndex(int(name)) if name.isdecimal() else nvml.nvmlDeviceGetHandleByUUID(name)
-        )
-    except nvml.NVMLError:
+        return [nvml.nvmlDeviceGetHandleByPciBusId(address) for address in _ask_cuda()]
+    except (OSError, subprocess.SubprocessError, nvml.NVMLError):
+        return [None] * len(cards)
+
+
+def _ask_cuda() -> list[str]:
+    """In a child, because CUDA reads its variables once, and then keeps the devices open."""
+    environ = {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
+    argv = [sys.executable, "-I", cuda_order.__file__]
+    done = subprocess.run(argv, env=environ, capture_output=True, text=True, check=True, timeout=_CUDA_SECONDS)
+    return done.stdout.split()
+
+
+def _read(nvml: Any, name: str, cards: list[Any]) -> VisibleGpu:
+    try:
+        handle = cards[int(name)] if name.isdecimal() else nvml.nvmlDeviceGetHandleByUUID(name)
+    except (IndexError, nvml.NVMLError):
         return VisibleGpu(name, exists=False)
+    if handle is None:
+        return VisibleGpu(name, is_identified=False)
     try:
         memory = nvml.nvmlDeviceGetMemoryInfo(handle)
     except nvml.NVMLError:

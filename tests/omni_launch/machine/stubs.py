@@ -33,6 +33,7 @@ def play_gpus(monkeypatch, free, driver=13000, total=80):
         "nvmlShutdown": lambda: None,
         "nvmlSystemGetCudaDriverVersion": lambda: driver,
         "nvmlDeviceGetCount": lambda: len(free),
+        "nvmlDeviceGetName": lambda index: "A card",
         "nvmlDeviceGetHandleByIndex": by_index,
         "nvmlDeviceGetHandleByUUID": lambda uuid: by_index({"GPU-b": 1}.get(uuid)),
         "nvmlDeviceGetMemoryInfo": lambda index: SimpleNamespace(total=total * GIB, free=free[index] * GIB),
