@@ -10,7 +10,7 @@ stages:
     0:
       attention: talker_config
       parts:
-        - {tensors: '^(talker|speaker_encoder)\.', whole: 'text_embedding|text_projection|code_predictor|^speaker_encoder'}
+        - {tensors: '^(talker|speaker_encoder)\.', whole: 'text_embedding|text_projection|code_predictor|^speaker_encoder', divided: true}
         - {folder: speech_tokenizer, tensors: '^encoder\.', whole: ., element_bytes: 2}
     1:
       attention: talker_config
@@ -20,13 +20,13 @@ stages:
     0: &qwen3_thinker
       attention: thinker_config.text_config
       parts:
-        - {tensors: '^thinker\.(?!visual|audio_tower)', whole: 'mlp\.gate\.'}
-        - {tensors: '^thinker\.visual', modalities: [image, video], whole: _embed}
-        - {tensors: '^thinker\.audio_tower', modalities: [audio], whole: conv}
+        - {tensors: '^thinker\.(?!visual|audio_tower)', whole: 'mlp\.gate\.', divided: true}
+        - {tensors: '^thinker\.visual', modalities: [image, video], whole: _embed, divided: true}
+        - {tensors: '^thinker\.audio_tower', modalities: [audio], whole: conv, divided: true}
     1:
       attention: talker_config.text_config
       parts:
-        - {tensors: '^talker\.', whole: 'code_predictor|_projection\.|mlp\.gate\.'}
+        - {tensors: '^talker\.', whole: 'code_predictor|_projection\.|mlp\.gate\.', divided: true}
     2:
       attention: thinker_config.text_config
       parts:
@@ -37,13 +37,13 @@ stages:
     0: &qwen2_thinker
       attention: thinker_config.text_config
       parts:
-        - {tensors: '^thinker\.(?!visual|audio_tower)'}
-        - {tensors: '^thinker\.visual', modalities: [image, video]}
+        - {tensors: '^thinker\.(?!visual|audio_tower)', divided: true}
+        - {tensors: '^thinker\.visual', modalities: [image, video], divided: true}
         - {tensors: '^thinker\.audio_tower', modalities: [audio], whole: .}
     1:
       attention: talker_config
       parts:
-        - {tensors: '^talker\.|^thinker\.model\.embed_tokens', whole: ^thinker}
+        - {tensors: '^talker\.|^thinker\.model\.embed_tokens', whole: ^thinker, divided: true}
     2:
       attention: thinker_config.text_config
       parts:
@@ -80,8 +80,8 @@ stages:
     0:
       attention: llm_config
       parts:
-        - {file: ema, tensors: '^(?!llm2vae|vit_|connector)', whole: '^(?!language_model)'}
-        - {file: ema, tensors: '^(vit_|connector)', modalities: [image], whole: vit_pos_embed|patch_embedding}
+        - {file: ema, tensors: '^(?!llm2vae|vit_|connector)', whole: '^(?!language_model)', divided: true}
+        - {file: ema, tensors: '^(vit_|connector)', modalities: [image], whole: vit_pos_embed|patch_embedding, divided: true}
         - {file: ae, tensors: '^encoder\.', whole: .}
     1: &bagel_dit
       class_name: BagelPipeline
@@ -97,7 +97,7 @@ stages:
     0:
       attention: text_config
       parts:
-        - {folder: vision_language_encoder, tensors: '^(?!model\.vqmodel)', whole: 'visual\.(embeddings|patch_embed)'}
+        - {folder: vision_language_encoder, tensors: '^(?!model\.vqmodel)', whole: 'visual\.(embeddings|patch_embed)', divided: true}
         - {folder: vision_language_encoder, tensors: '^model\.vqmodel', whole: ., optional: true}
     1:
       parts:
@@ -109,27 +109,41 @@ stages:
 # class all but the transformer, counts in estimates only.
 classes:
   QwenImagePipeline:
-    transformer: &qwen_image {whole: '(img|txt)_mod\.|^(?!transformer_blocks)'}
+    transformer: &qwen_image {whole: '(img|txt)_mod\.|^(?!transformer_blocks)', divided: true}
     text_encoder: {tensors: '^(?!(model\.)?visual\.)', whole: .}
     vae: &whole {whole: .}
   QwenImageEditPipeline: &qwen_edit {transformer: *qwen_image, text_encoder: *whole, vae: *whole}
   QwenImageEditPlusPipeline: *qwen_edit
   QwenImageLayeredPipeline: *qwen_edit
   ZImagePipeline:
-    transformer: {whole: adaLN_modulation}
-    text_encoder: {}
+    transformer: {whole: adaLN_modulation, divided: true}
+    text_encoder: *whole
     vae: *whole
   FluxPipeline:
-    transformer:
+    transformer: &flux
+      divided: true
       whole: 'norm\w*\.linear|^single_transformer_blocks\.N\.proj_'
       quantized: '^single_transformer_blocks\.N\.(norm|proj_|attn)'
     text_encoder: *whole
-    text_encoder_2: {}
+    text_encoder_2: {divided: true}
     vae: *whole
-  Flux2KleinPipeline: {transformer: {whole: _modulation}, text_encoder: *whole, vae: *whole}
+  FluxKontextPipeline: {transformer: *flux, text_encoder: *whole, text_encoder_2: *whole, vae: *whole}
+  Flux2KleinPipeline: {transformer: {whole: _modulation, divided: true}, text_encoder: *whole, vae: *whole}
   WanPipeline:
-    transformer: {left_out_by: {boundary_ratio: 1.0}}
-    transformer_2: {left_out_by: {boundary_ratio: 0.0}}
+    transformer: {left_out_by: {boundary_ratio: 1.0}, divided: true}
+    transformer_2: {left_out_by: {boundary_ratio: 0.0}, divided: true}
     text_encoder: *whole
     vae: *whole
-  WanImageToVideoPipeline: {transformer: {}, transformer_2: {}, text_encoder: *whole, vae: *whole}
+  WanImageToVideoPipeline:
+    transformer: {divided: true}
+    transformer_2: {divided: true}
+    text_encoder: *whole
+    vae: *whole
+
+# Of these classes it is known only that the engine's loader divides the matrices in the transformer's blocks.
+divided_transformers:
+  - Cosmos3OmniPipeline
+  - ErnieImagePipeline
+  - HeliosPipeline
+  - HeliosPyramidPipeline
+  - WanVACEPipeline

@@ -13,6 +13,7 @@ from omni_config.memory.weights import Size, Spread, is_loaded, weights_on_a_ran
 
 _QUANTIZATION = ("quantization", "quantization_config", "diffusion_quantization_config")
 _CACHE_BYTES = {"float16": 2, "bfloat16": 2, "fp8": 1, "fp8_e4m3": 1, "fp8_e5m2": 1}
+_ROLES = {"dit": "transformer", "text_encoder": "encoder"}
 _BLOCK_TOKENS = 16
 _LARGEST = 2**62
 """Any setting beyond this fits no GPU either, and would overflow the arithmetic."""
@@ -105,26 +106,27 @@ def _spread(model: StageModel, settings: Mapping[str, Any]) -> Spread:
     if model.stage.topology.kind == "llm":
         copies = settings.get("data_parallel_size", 1) * settings.get("prefill_context_parallel_size", 1)
         return replace(spread, experts=copies)
-    offload, offloads_encoders = offload_of(settings)
+    offload, offloaded = offload_of(settings)
     tensor = spread.tensor if model.may_have("tensor_parallel") else 1
     return replace(
         spread,
         tensor=tensor,
+        pipeline=spread.pipeline if "pipeline_parallel" in (model.features or ()) else 1,
         shards=max(1, settings.get("hsdp_shard_size", 1)) if settings.get("use_hsdp") else 1,
         unexamined_ranks=1 if model.loads.is_examined else model.world_size(settings) // tensor,
         offload=offload if offload and model.may_have(offload) else None,
-        offloads_encoders=offloads_encoders,
+        offloaded=offloaded,
     )
 
 
-def offload_of(settings: Mapping[str, Any]) -> tuple[str | None, bool]:
-    """The kind of offload that a diffusion stage asks for, named as a feature, and whether it streams encoders."""
+def offload_of(settings: Mapping[str, Any]) -> tuple[str | None, frozenset[str]]:
+    """The kind of offload that a diffusion stage asks for, named as a feature, and the roles that it applies to."""
     if config := settings.get("diffusion_offload_config"):
         kind = "model_offload" if config.get("mode") == "module" else "layerwise_offload"
-        return kind, "text_encoder" in config.get("components", ())
+        return kind, frozenset(role for name, role in _ROLES.items() if name in (config.get("components") or ()))
     if settings.get("enable_layerwise_offload") or settings.get("enable_distributed_layerwise_offload"):
-        return "layerwise_offload", False
-    return ("model_offload" if settings.get("enable_cpu_offload") else None), False
+        return "layerwise_offload", frozenset({"transformer"})
+    return ("model_offload" if settings.get("enable_cpu_offload") else None), frozenset(_ROLES.values())
 
 
 def _element_bytes(settings: Mapping[str, Any]) -> int:

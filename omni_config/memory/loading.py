@@ -26,6 +26,8 @@ class Part:
     tensors: str = ""
     whole: str = "(?!)"
     """The tensors that every rank of a tensor-parallel group is known to hold whole."""
+    divided: bool = False
+    """Whether the engine was seen to divide its other matrices. If not, only the lower bound allows for it."""
     quantized: str | None = None
     """The matrices that online quantization reaches, where they are not those that tensor parallelism divides."""
     element_bytes: int | None = None
@@ -75,6 +77,8 @@ def of_layout(index: Mapping[str, Any], class_name: str | None) -> Loading | Non
         if isinstance(source, list) and source and source[0] and not _WITHOUT_WEIGHTS.search(folder):
             role = "transformer" if re.match("transformer|unet|dit", folder) else "encoder" * ("encoder" in folder)
             guess = {"certain": folder == "transformer", "whole": "(?!)" if role == "transformer" else "."}
+            if role == "transformer" and class_name in _table()["divided_transformers"]:
+                guess |= {"divided": True}
             fields = examined.get(folder, guess) | {"role": role or None}
             parts.append(Part(folder, **fields, optional=not _MAIN_COMPONENT.fullmatch(folder)))
     return Loading(parts, is_examined=bool(examined)) if any(it.role == "transformer" for it in parts) else None

@@ -40,7 +40,8 @@ class Spread:
     """The method that is applied while loading."""
     offload: str | None = None
     """`model_offload` or `layerwise_offload`."""
-    offloads_encoders: bool = False
+    offloaded: frozenset[str] = frozenset()
+    """The roles of the parts that it applies to."""
 
 
 def is_loaded(part: Part, settings: Mapping[str, Any]) -> bool:
@@ -59,7 +60,8 @@ def weights_on_a_rank(parts: Sequence[tuple[Part, list[Tensors]]], spread: Sprea
     sizes = [(part, [_size(part, it, spread) for it in tensors]) for part, tensors in parts]
     totals = [(part.role, sum(size.likely for size in of_part)) for part, of_part in sizes]
     likely = sum(total for _, total in totals)
-    if spread.offload == "model_offload":
+    # The two take turns on the GPU, so one that stays there saves nothing.
+    if spread.offload == "model_offload" and spread.offloaded >= {"transformer", "encoder"}:
         encoders = sum(total for role, total in totals if role == "encoder")
         transformers = [total for role, total in totals if role == "transformer"]
         likely += max([encoders, *transformers]) - encoders - sum(transformers)
@@ -77,22 +79,21 @@ def _size(part: Part, tensors: Tensors, spread: Spread) -> Size:
     in_block = bool(_IN_A_BLOCK.search(tensors.name)) and tensors.layers > 0
     is_whole = bool(re.search(part.whole, tensors.name))
     # An LLM divides its embeddings too; a diffusion transformer divides only what is in its blocks.
-    is_divided = tensors.is_matrix and not is_whole and (in_block or part.role != "transformer")
+    is_parallel = tensors.is_matrix and not is_whole and (in_block or part.role != "transformer")
     ranks = spread.tensor * (spread.experts if ".experts." in tensors.name else 1)
 
-    least_bytes, likely_bytes = _element_bytes(part, tensors, spread, reached=is_divided and in_block)
+    least_bytes, likely_bytes = _element_bytes(part, tensors, spread, reached=is_parallel and in_block)
     least = tensors.elements * least_bytes / (1 if is_whole else ranks)
-    likely = tensors.elements * likely_bytes / (ranks if is_divided else 1)
+    likely = tensors.elements * likely_bytes / (ranks if is_parallel and part.divided else 1)
 
     if spread.pipeline > 1:
         # Which rank gets the odd layer, or what lies outside the layers, is not known.
         least *= (tensors.layers // spread.pipeline) / tensors.layers if in_block else 0
-        likely /= spread.pipeline if in_block and not is_whole else 1
+        likely /= spread.pipeline if in_block and not is_whole and part.role != "encoder" else 1
     in_flight = min(1.0, _BLOCKS_IN_FLIGHT / tensors.layers) if in_block else 0
     if spread.shards > 1 and part.role == "transformer":
         least, likely = least / spread.shards, likely * min(1, 1 / spread.shards + in_flight)
-    streamed = part.role == "transformer" or (part.role == "encoder" and spread.offloads_encoders)
-    if spread.offload == "layerwise_offload" and streamed and in_block:
+    if spread.offload == "layerwise_offload" and part.role in spread.offloaded and in_block:
         likely *= in_flight
     return Size(least, likely)
 

@@ -68,6 +68,11 @@ def test_a_quantized_checkpoint_counts_as_stored_and_has_no_bound(tmp_path):
         ({"quantization_config": '{"transformer": {"method": "fp8"}, "vae": null}'}, (22.5, 33)),
         ({"enable_cpu_offload": True}, (0, 33)),
         ({"enable_layerwise_offload": True}, (0, 21)),
+        ({"diffusion_offload_config": {"mode": "layer", "components": ["text_encoder"]}}, (0, 36)),
+        ({"diffusion_offload_config": {"mode": "layer", "components": ["dit", "text_encoder"]}}, (0, 12)),
+        ({"diffusion_offload_config": {"mode": "module", "components": ["dit"]}}, (0, 45)),
+        ({"diffusion_offload_config": {"mode": "module", "components": ["dit", "text_encoder"]}}, (0, 33)),
+        ({"pipeline_parallel_size": 2}, (45, 45)),
         ({"diffusion_load_format": "diffusers"}, (0, 45)),
     ],
 )
@@ -79,6 +84,12 @@ def test_of_a_class_that_nobody_examined_only_the_transformer_is_certain(tmp_pat
     folder = stubs.diffusers(tmp_path, "LongCatImagePipeline")
     assert in_gib(needs(folder).weights) == (32, 45)
     assert in_gib(needs(folder, ulysses_degree=2).weights) == (16, 45)
+    assert in_gib(needs(folder, tensor_parallel_size=2).weights) == (16, 45)
+
+
+def test_a_text_encoder_is_whole_on_each_rank():
+    """The engine's loader holds 13.51 GiB."""
+    assert in_gib(needs("Tongyi-MAI/Z-Image-Turbo", tensor_parallel_size=2).weights) == (13.5, 13.51)
 
 
 def test_wan_loads_one_of_two_transformers_at_the_ends_of_its_boundary(tmp_path):
