@@ -1,9 +1,10 @@
 """The functions that programs call."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from omni_config.checkpoint import hub
 from omni_config.model.findings import ConfigError, Finding, refusal
 from omni_config.model.gpus import parse_gpus
 from omni_config.model.nodes import Location
+from omni_config.model.occupancy import Demand
 from omni_config.model.placement import Placement, Route
 from omni_config.model.plan import Plan
 from omni_config.model.replicas import Replica
@@ -41,6 +43,8 @@ class CheckResult:
     """Each deploy, strategy, aligner and `--config` file that was read, by its absolute path."""
     settings: Mapping[int, Sequence[Setting]] = field(default_factory=dict, compare=False, repr=False)
     """What each stage is given and what becomes of it, by stage id."""
+    demands: Callable[[], Mapping[int, Demand]] = field(default=dict, compare=False, repr=False)
+    """What one rank of each stage takes of a GPU. A function, because it reads the checkpoint's headers."""
 
     @property
     def ok(self) -> bool:
@@ -129,7 +133,15 @@ def _check(inputs: Inputs, given: Mapping[str, str]) -> CheckResult:
         return CheckResult(error.findings, None, inputs)
     layout = run.replicas, run.routes, run.placement
     settings = {stage.stage_id: run.settings(stage) for stage in run.stages}
-    return CheckResult(findings, run.plan, inputs, run.flags, run.release, *layout, texts, settings)
+    demands = partial(_demands, run)
+    return CheckResult(findings, run.plan, inputs, run.flags, run.release, *layout, texts, settings, demands)
+
+
+def _demands(resolution: Resolution) -> dict[int, Demand]:
+    from omni_config.memory.budget import demands
+
+    hub.start_afresh()
+    return demands(resolution)
 
 
 def _resolve(inputs: Inputs) -> Resolution:

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from omni_config.memory.footprint import Footprint
+from omni_config.memory.footprint import Footprint, footprint
+from omni_config.memory.stage_model import stage_models
+from omni_config.model.occupancy import CONTEXT, GIB, Demand
 from omni_config.model.replicas import Replica, device_index
 from omni_config.resolve.resolution import Resolution, ResolvedStage
-
-GIB = 2**30
-CONTEXT = GIB // 2
-"""What a process takes outside any share. This and the working memory are from docs/fit.md's measurements."""
 
 
 class Working(NamedTuple):
@@ -123,6 +121,22 @@ def gpus_in_use(resolution: Resolution, footprints: Mapping[int, Footprint], siz
                     tenant = Tenant(stages[replica.stage_id], replica, footprints[replica.stage_id])
                     tenants[replica.host or "", index].append(tenant)
     return [Gpu(host or None, index, sizes[index] * GIB, on_it) for (host, index), on_it in sorted(tenants.items())]
+
+
+def demands(resolution: Resolution) -> dict[int, Demand]:
+    """Of one rank of each stage, by its id."""
+    found = {}
+    for model in stage_models(resolution):
+        stage = model.stage
+        replica = resolution.replicas_of(stage)[0]
+        if replica.reserved_share:
+            found[stage.stage_id] = Demand(replica.reserved_share)
+        elif (needs := footprint(model)).weights:
+            own_bytes = needs.weights.likely + (needs.fixed_cache or 0) + working_memory(stage).ample
+            found[stage.stage_id] = Demand(own_bytes=own_bytes)
+        else:
+            found[stage.stage_id] = Demand()
+    return found
 
 
 def gib(size: float) -> str:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from omni_config.memory.budget import GIB, Gpu, gpus_in_use
+from omni_config.memory.budget import Gpu, gpus_in_use
 from omni_config.memory.footprint import Footprint, footprint
 from omni_config.memory.stage_model import stage_models
+from omni_config.model.occupancy import GIB
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 
 

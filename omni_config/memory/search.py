@@ -7,9 +7,10 @@ from itertools import product
 from typing import Literal
 
 from omni_config.checkpoint.headers import Unknown
-from omni_config.memory.budget import CONTEXT, GIB, lives_in_its_share, working_memory
+from omni_config.memory.budget import lives_in_its_share, working_memory
 from omni_config.memory.options import Option, is_pinned, options_for
 from omni_config.memory.stage_model import stage_models
+from omni_config.model.occupancy import CONTEXT, GIB
 from omni_config.model.replicas import device_index
 from omni_config.resolve.resolution import Resolution
 

@@ -4,11 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from omni_config.memory.budget import CONTEXT, Gpu, Tenant, gib, gpus_in_use, working_memory
+from omni_config.memory.budget import Gpu, Tenant, gib, gpus_in_use, working_memory
 from omni_config.memory.footprint import footprint
 from omni_config.memory.stage_model import stage_models
 from omni_config.model.findings import Finding, Severity
 from omni_config.model.nodes import Node
+from omni_config.model.occupancy import CONTEXT
 from omni_config.resolve.resolution import Resolution
 from omni_config.rules.building import clash, is_authored, local_stages
 from omni_config.text.wording import listing

@@ -16,6 +16,7 @@ from omni_launch.contracts.spec import Deployment
 from omni_launch.describe.difference import Difference, difference
 from omni_launch.describe.snapshot import as_started
 from omni_launch.state.control import Caller
+from omni_launch.supervise.demands import with_demands
 from omni_launch.supervise.jobs import Change
 from omni_launch.supervise.steps import Step, plan_steps
 from omni_launch.supervise.supervisor import Supervisor
@@ -73,6 +74,7 @@ class Applier:
         target = as_started(self._opened.describe(checked), checked)
         if target.external_stages or target.endpoint is None:
             raise LaunchError("--stage-id would leave a part of the deployment to others: stop it and serve again.")
+        target = with_demands(target, checked, self._opened.hosts)
         found = difference(self.checked, checked)
         steps, downtime = self._plan(running, target, found)
         caller.say(found.text or "The settings mean the same as those that are running.")
@@ -106,8 +108,11 @@ class Applier:
         steps = plan_steps(running.processes, target.processes, found.changed_stages)
         if steps and self._supervisor.unsteered:
             return None, f"Everything has to restart, because {self._supervisor.unsteered}."
-        if lone := [step.old.name for step in steps if step.interrupts and step.old]:
-            return steps, f"There is no room for a second replica beside {listing(lone)}, which has to stop first."
+        if lone := [step.old for step in steps if step.interrupts and step.old]:
+            reason = f"There is no room for a second replica beside {listing(spec.name for spec in lone)}"
+            if not all(spec.device_bytes for spec in lone):
+                reason = f"The sizes of the GPUs are unknown, since `serve` got no --gpus. {reason}"
+            return steps, f"{reason}, which has to stop first."
         return steps, None
 
     def _carry_out(self, change: Change, checked: CheckResult) -> None:

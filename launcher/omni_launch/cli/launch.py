@@ -23,6 +23,7 @@ from omni_launch.contracts.policy import StartPolicy
 from omni_launch.contracts.spec import Deployment, Port
 from omni_launch.describe.snapshot import as_started
 from omni_launch.state.runs import Run, claim_run, default_name
+from omni_launch.supervise.demands import with_demands
 from omni_launch.supervise.foreground import run_in_foreground
 from omni_launch.supervise.reporter import local_ports
 from omni_launch.supervise.supervisor import Supervisor
@@ -64,6 +65,7 @@ def launch(
             last_applied.hold_start(partial(click.echo, err=True), unnumbered=None if options.name else name)
         opened = stack.enter_context(backend.open(checked, run.folder, options.grace))
         deployment = as_started(opened.describe(checked), checked)
+        deployment = with_demands(deployment, checked, opened.hosts)
         own_ports = [Port(options.status_host, options.status_port, "--status-port")] if options.status_port else []
         display = stack.enter_context(closing(SmokeDisplay(echo_logs=options.echo_logs)))
         preflight(deployment, opened.hosts, display.say, thorough=not options.no_preflight)

@@ -56,6 +56,15 @@ class Host(Protocol):
     def prepare(self, spec: ProcessSpec) -> str | None:
         """Get ready to start a role, and say what it still waits for, if anything. Asked again until that is None."""
 
+    def gpu_sizes(self) -> list[int | None]:
+        """The bytes of each visible GPU, where the driver tells. Safe to ask from any thread."""
+
+    def begin_loading(self, spec: ProcessSpec) -> str | None:
+        """Keep other launchers from loading on a role's devices, or name a device that one of them loads on."""
+
+    def end_loading(self, name: str) -> None:
+        """Let them again."""
+
     def start(self, spec: ProcessSpec) -> int:
         """Start a role and return its pid, or raise `LaunchError`."""
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from omni_config.model.occupancy import Demand
+
 LOCAL_HOST = "localhost"
 
 Recovery = Literal["replica", "replica-if-detached", "deployment"]
@@ -31,8 +33,10 @@ class ProcessSpec:
     """The stages that it loads: all for a single server, none for a frontend."""
     devices: tuple[str, ...] = ()
     """Indexes into the host's visible devices. Roles that share one start in turn."""
-    memory_share: float = 1
-    """How much of each of its devices it takes: all if that is unknown, and none on a CPU."""
+    demand: Demand | None = None
+    """What a headless replica takes of each of its devices; None on a CPU."""
+    device_bytes: dict[str, float] = field(default_factory=dict)
+    """The size of each of its devices, where that is known."""
     recovery: Recovery = "deployment"
     files: dict[str, str] = field(default_factory=dict)
     """Written to the role's temporary folder before it starts, by file name."""

@@ -7,7 +7,8 @@ from typing import Any
 
 import omni_cpu
 from omni_config import CheckResult, Plan, ServeFlags, StagePlan
-from omni_config.model.replicas import Replica, device_ids
+from omni_config.model.occupancy import Demand
+from omni_config.model.replicas import Replica, device_ids, devices_used
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.policy import StartPolicy
 from omni_launch.contracts.spec import LOCAL_HOST, Deployment, Endpoint, Needs, Port, ProcessSpec, Recovery, temp_path
@@ -102,7 +103,11 @@ class _Layout:
             roles = [(self._process("server", [], is_head=True, stages=self.stages), list(self.replicas))]
 
         processes = [spec for spec, _ in roles]
-        queue = max(longest_queue(processes), self.options.policy.queue_length(plan) if plan else 1)
+        seats = [(spec.host, spec.devices) for spec in processes]
+        if "stage_id" in flags and self.platform != "cpu":
+            # The stages of other launchers may share this machine, and then load in turn too.
+            seats = [(replica.host or LOCAL_HOST, replica.visible) for replica in self.replicas]
+        queue = max(longest_queue(seats), self.options.policy.queue_length(plan) if plan else 1)
         typed = {name: flags.get(name) for name in _INIT_TIMEOUTS if name in flags}
         timeouts = _INIT_TIMEOUTS | typed
         if queue > 1:
@@ -153,9 +158,7 @@ class _Layout:
                     listed = {"devices": replica.listed} if replica.listed else {}
                     own = {stage.stage_id: {"num_replicas": 1, **listed}}
                 spec = self._headless(name, stage, own)
-                share = 0 if self.platform == "cpu" else replica.share or 1
-                spec = replace(spec, host=replica.host or LOCAL_HOST, devices=devices, memory_share=share)
-                roles.append((spec, [replica]))
+                roles.append((replace(spec, host=replica.host or LOCAL_HOST, devices=devices), [replica]))
         return roles
 
     def _one_role(self, stage_id: str) -> tuple[ProcessSpec, list[Replica]]:
@@ -165,7 +168,8 @@ class _Layout:
         name = f"stage-{stage.stage_id}"
         replicas = self._replicas(stage)
         if self.typed.get("headless"):
-            return self._headless(name, stage, {}), replicas
+            devices = indexes(devices_used(replicas), self.mask)
+            return replace(self._headless(name, stage, {}), devices=devices), replicas
         spec = self._process(name, self._joining(stage_id), is_head=True, stages=[stage])
         return replace(spec, stage_id=stage.stage_id), replicas
 
@@ -181,6 +185,7 @@ class _Layout:
     def _headless(self, name: str, stage: StagePlan, own: Overrides) -> ProcessSpec:
         arguments = ["--headless", *self._joining(str(stage.stage_id))]
         spec = self._process(name, arguments, is_head=False, stages=[stage], own=own)
+        spec = replace(spec, demand=None if self.platform == "cpu" else Demand())
         # The engine applies a stage's `env` only to the stages that a head starts.
         return replace(spec, env=spec.env | stage.env, stage_id=stage.stage_id, recovery=self._recovery(stage))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from omni_config import Plan, StagePlan
 from omni_config.model.placement import SHARED_MEMORY
 from omni_config.model.replicas import Replica, device_ids
-from omni_launch.contracts.spec import Needs, ProcessSpec
+from omni_launch.contracts.spec import Needs
 
 _MIB = 2**20
 # The message queues between a stage and its worker processes, and a margin for a connector's payloads.
@@ -23,11 +23,11 @@ def indexes(devices: Sequence[str], mask: str | None) -> tuple[str, ...]:
     return tuple(devices)
 
 
-def longest_queue(processes: Iterable[ProcessSpec]) -> int:
-    """How many roles start one after another because they share devices."""
+def longest_queue(roles: Iterable[tuple[str, Sequence[str]]]) -> int:
+    """How many roles, each given as its host and devices, start one after another because they share devices."""
     turns: dict[tuple[str, str], int] = {}
-    for spec in processes:
-        seats = [(spec.host, device) for device in spec.devices]
+    for host, devices in roles:
+        seats = [(host, device) for device in devices]
         turn = 1 + max((turns.get(seat, 0) for seat in seats), default=0)
         turns |= dict.fromkeys(seats, turn)
     return max(turns.values(), default=1)

@@ -10,12 +10,14 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from omni_config.model import nvml
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.host import Connections, RoleReport
 from omni_launch.contracts.spec import Needs, ProcessSpec, temp_path
 from omni_launch.machine import proc, scratch, shm
 from omni_launch.machine.child import Child, Start, start_cold
 from omni_launch.machine.connections import count_connections
+from omni_launch.machine.device_locks import DeviceLocks
 from omni_launch.machine.group import Group, Scanner, Trace
 from omni_launch.machine.guardian import LEDGER_PATTERN, Guardian, Ledger, stop_groups
 from omni_launch.machine.installation import find_program
@@ -38,6 +40,7 @@ class LocalHost:
         self._templates = Templates(self._launch)
         self._notes: dict[str, tuple[str, ...]] = {}
         self._scanner = Scanner()
+        self._device_locks = DeviceLocks()
         self._next_scan = 0.0
         self._shm_seen: set[str] = set()
         self._shm_examined: set[str] = set()
@@ -52,6 +55,18 @@ class LocalHost:
         importing = self._templates.importing_for(spec, _program(spec))
         self._save()
         return "the engine's imports" if importing else None
+
+    def gpu_sizes(self) -> list[int | None]:
+        try:
+            return [gpu.total_bytes for gpu in nvml.visible_gpus(os.environ.get("CUDA_VISIBLE_DEVICES"))]
+        except nvml.DriverError:
+            return []
+
+    def begin_loading(self, spec: ProcessSpec) -> str | None:
+        return self._device_locks.try_take(spec)
+
+    def end_loading(self, name: str) -> None:
+        self._device_locks.release(name)
 
     def start(self, spec: ProcessSpec) -> int:
         start: Start = start_cold if spec.template_env is None else partial(self._start_warm, spec)
@@ -105,6 +120,7 @@ class LocalHost:
         for child in self._all_children():
             child.release()
         self._children.clear()
+        self._device_locks.close()
         self._templates.children.clear()
         self._guardian.dismiss()
         return survivors

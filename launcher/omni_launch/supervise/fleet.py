@@ -48,6 +48,8 @@ class Fleet:
         self.stuck: set[str] = set()
         self.head_lines: list[str] = []
         """What the head wrote since the last poll."""
+        self.has_frontend = True
+        """False while a frontend that someone else runs does not answer."""
         self._settings = settings
         self._policy = policy
         self._listener = listener
@@ -202,14 +204,28 @@ class Fleet:
     def _start_if_free(self, role: Role, now: float) -> None:
         spec, host = replace(role.spec, name=role.key), self.hosts[role.spec.host]
         role.state = "waiting"
-        obstacle = host.prepare(spec) or self._obstacle(role) or self._policy.try_enter(spec)
+        obstacle = host.prepare(spec) or self._obstacle(role) or self._enter(role, spec)
         role.detail = f"for {obstacle}" if obstacle else ""
         if obstacle is None:
-            role.admitted = True
             role.started(host.start(spec), now)
             role.log.recent.clear()
             role.log.first_error = None
             role.log.write([stamped(f"started as pid {role.pid}")])
+
+    def _enter(self, role: Role, spec: ProcessSpec) -> str | None:
+        """Take both the devices and the policy's admission, or neither."""
+        if spec.demand and spec.devices:
+            # A stage does not load without its frontend, and would hold the devices meanwhile.
+            if not self.has_frontend:
+                return "its frontend"
+            if busy := self.hosts[spec.host].begin_loading(spec):
+                return f"another launcher's stage on device {busy}"
+            role.loading = True
+        obstacle = self._policy.try_enter(spec)
+        role.admitted = obstacle is None
+        if obstacle:
+            self._end_loading(role)
+        return obstacle
 
     def _obstacle(self, role: Role) -> str | None:
         if role.spec.is_head:
@@ -237,6 +253,9 @@ class Fleet:
             role.addresses |= frozenset(news.get("addresses", ()))
             role.coordinator = news.get("coordinator", role.coordinator)
         if role.watched:
+            # It may be waiting for a frontend whose own stage waits for these devices.
+            if role.idle_seconds(now) > self._settings.idle_loading:
+                self._end_loading(role)
             return role.examine(report, now, self._settings.frozen_limit)
         if report.phase == "gone":
             self._gone(role)
@@ -251,7 +270,14 @@ class Fleet:
         self.stuck.discard(role.key)
         self._release(role)
 
+    def _end_loading(self, role: Role) -> None:
+        if role.loading:
+            role.loading = False
+            with suppress(HostLost):
+                self.hosts[role.spec.host].end_loading(role.key)
+
     def _release(self, role: Role) -> None:
+        self._end_loading(role)
         if role.admitted:
             role.admitted = False
             self._policy.leave(replace(role.spec, name=role.key))

@@ -55,6 +55,8 @@ class Role:
     starts: int = 0
     not_before: float = 0
     admitted: bool = False
+    loading: bool = False
+    """Whether it keeps other launchers off its devices."""
     attached: bool = False
     """Whether it became ready since its last start."""
     stopping: bool = False

@@ -5,10 +5,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from omni_config.model.occupancy import has_room
 from omni_launch.contracts.spec import ProcessSpec
-
-# Each process also holds a driver context, which no share accounts for.
-_MOST_OF_A_DEVICE = 0.95
 
 
 class Seat(NamedTuple):
@@ -94,7 +92,7 @@ def _harm(step: Step, running: dict[Seat, ProcessSpec]) -> tuple[bool, ...]:
 
 def _fits(new: ProcessSpec, running: Collection[ProcessSpec]) -> bool:
     for device in new.devices:
-        others = sum(spec.memory_share for spec in running if spec.host == new.host and device in spec.devices)
-        if others and round(others + new.memory_share, 6) > _MOST_OF_A_DEVICE:
+        others = [it.demand for it in running if it.demand and it.host == new.host and device in it.devices]
+        if others and new.demand and not has_room([*others, new.demand], new.device_bytes.get(device)):
             return False
     return True

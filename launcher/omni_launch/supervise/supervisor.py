@@ -137,12 +137,13 @@ class Supervisor:
     # Starting
 
     def _start_due(self, now: float) -> None:
+        if self.fleet.head is None and self.deployment.master:
+            self._link = self._link or FrontendLink(self.deployment.master)
+            self.fleet.has_frontend = self._link.peer is not None
         self._recover(self.fleet.start_due(now), now)
         head, deployment = self.fleet.head, self.deployment
         if head and head.watched and deployment.endpoint:
             self._head = self._head or HeadWatch(deployment, deployment.endpoint, self.settings, self._stage_cpu)
-        elif head is None and deployment.master and any(role.watched for role in self.fleet.roles):
-            self._link = self._link or FrontendLink(deployment.master)
 
     def _stage_cpu(self) -> float:
         if self.deployment.external_stages:

@@ -33,6 +33,8 @@ class Settings:
     """Longer than the limit for an unhealthy answer, because a busy event loop is also silent."""
     detach_limit: float = 5
     """For a replica that can wedge the head: one that shuts down in order is detached within two seconds."""
+    idle_loading: float = 30
+    """A loading role that is idle for this long lets other launchers load on its devices."""
     release_limit: float = 30
     """For the head to let go of a replica when the plugin tells it to."""
     margin: float = 60

@@ -32,6 +32,9 @@ class Served:
         bench.set("plugin")
         arguments = [TTS, "--deploy-config", self.file, "--port", bench.port, "--name", "run", "--platform", "cuda"]
         options = options or ("--layout", "split")
+        if share < 0.5:
+            # The last stage's share reserves nothing, so without the sizes there is no room beside it.
+            arguments += ["--gpus", "4x80"]
         env = {"STANDIN_REPLICAS": "2", "HF_HUB_OFFLINE": "1"}
         self.launcher = bench.serve(*arguments, "--no-preflight", "--grace", "0.3", *options, env=env)
         bench.wait("ready")

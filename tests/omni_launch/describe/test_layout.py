@@ -91,7 +91,9 @@ def test_each_replica_resolves_to_its_own_devices_and_the_frontend_waits_for_all
 @pytest.mark.parametrize(("target", "spelling"), [("0.30.0", "-1"), ("0.32.0rc1", "none")])
 def test_frontend_gets_the_stage_id_that_its_release_knows(target, spelling):
     (frontend,) = dry_run(OMNI, "--stage-id", "None", *MASTER, "--target", target).values()
-    assert frontend["argv"] == ["vllm", "serve", OMNI, "--omni", "--stage-id", spelling, *MASTER]
+    # The talker and code2wav share a GPU, and so load in turn whoever launches them.
+    waits = ["--stage-init-timeout", "600", "--init-timeout", "1200"]
+    assert frontend["argv"] == ["vllm", "serve", OMNI, "--omni", "--stage-id", spelling, *MASTER, *waits]
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,7 @@ class Bench:
         self.temp.mkdir()
         monkeypatch.setenv("OMNI_LAUNCH_HOME", str(folder / "home"))
         monkeypatch.setenv("STANDIN_DIR", str(folder))
+        monkeypatch.setenv("OMNI_LAUNCH_DEVICE_LOCKS", str(folder))
         monkeypatch.setenv("TMPDIR", str(self.temp))
         monkeypatch.setattr("tempfile.tempdir", str(self.temp))
 

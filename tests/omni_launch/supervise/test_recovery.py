@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from omni_config.model.occupancy import Demand
 from omni_launch.contracts.errors import HostLost, LaunchError
 from omni_launch.contracts.policy import StartPolicy
 from omni_launch.contracts.spec import LOCAL_HOST, Deployment, ProcessSpec
@@ -274,3 +275,24 @@ def test_probe_finds_a_wedged_head(bench):
         settings.patience = 300
         bench.unset("head.slow")
         bench.wait("ready", head=1, stage=1)
+
+
+def test_stages_of_separate_launchers_load_on_a_device_in_turn(bench):
+    whole = bench.split(("first", "second"), devices=("0",), demand=Demand())
+    head, first, second = whole.processes
+
+    def detail(name):
+        return bench.wait("starting", name).roles[0].detail
+
+    bench.set("first.hold")
+    bench.launch(replace(whole, processes=(first,), endpoint=None), "first")
+    wait_for(lambda: detail("first") == "for its frontend", "the first stage to wait")
+    bench.launch(replace(whole, processes=(head,), external_stages={0: "replica"}), "frontend")
+    wait_for(lambda: bench.processes("first"), "the first stage to load")
+    bench.launch(replace(whole, processes=(second,), endpoint=None), "second")
+    wait_for(lambda: detail("second") == "for another launcher's stage on device 0", "the second stage to wait")
+    assert bench.processes("second") == []
+
+    bench.unset("first.hold")
+    for name in ("first", "second", "frontend"):
+        bench.wait("ready", name)

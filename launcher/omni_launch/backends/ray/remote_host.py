@@ -91,6 +91,21 @@ class RayHost:
         awaited: str | None = self.call("prepare", spec)
         return awaited
 
+    def gpu_sizes(self) -> list[int | None]:
+        try:
+            return list(ray.get(self._send("gpu_sizes"), timeout=_CALL_SECONDS))
+        except (RayError, HostLost):
+            return []
+
+    def begin_loading(self, spec: ProcessSpec) -> str | None:
+        if not self._greeted:
+            self._replace_actor()
+        busy: str | None = self.call("begin_loading", replace(spec, env=spec.env | self._extended_devices()))
+        return busy
+
+    def end_loading(self, name: str) -> None:
+        self._send("end_loading", name)
+
     def start(self, spec: ProcessSpec) -> int:
         if not self._greeted:
             self._replace_actor()

@@ -1,0 +1,28 @@
+"""Adds to the descriptions of replicas what decides whether a new one fits beside an old one."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from omni_config import CheckResult
+from omni_config.model.gpus import parse_gpus
+from omni_config.model.occupancy import GIB
+from omni_launch.contracts.host import Host
+from omni_launch.contracts.spec import Deployment, ProcessSpec
+
+
+def with_demands(deployment: Deployment, checked: CheckResult, hosts: Mapping[str, Host]) -> Deployment:
+    """`--gpus` stands in for a driver that does not tell the sizes."""
+    if checked.plan is None or not any(spec.demand for spec in deployment.processes):
+        return deployment
+    demands = checked.demands()
+    given = [size * GIB for size in parse_gpus(checked.inputs.gpus)] if checked.inputs.gpus else []
+    sizes = {name: host.gpu_sizes() or given for name, host in hosts.items()}
+
+    def measured(spec: ProcessSpec) -> ProcessSpec:
+        if spec.demand is None or spec.stage_id is None:
+            return spec
+        known = {str(index): size for index, size in enumerate(sizes.get(spec.host, ())) if size}
+        device_bytes = {device: known[device] for device in spec.devices if device in known}
+        return replace(spec, demand=demands[spec.stage_id], device_bytes=device_bytes)
+
+    return replace(deployment, processes=tuple(map(measured, deployment.processes)))
