@@ -7,6 +7,7 @@ process that `omni-launch` did not start.
 import os
 
 MARKER_VARIABLE = "OMNI_LAUNCH_ROLE_ID"
+IDENTITY_VARIABLE = "OMNI_LAUNCH_IDENTITY"
 
 
 def register() -> None:
@@ -18,4 +19,4 @@ def register() -> None:
         if inbox := listen(marker):
             from omni_live.agent import Agent
 
-            inbox.serve(Agent().answer)
+            inbox.serve(Agent(os.environ.get(IDENTITY_VARIABLE)).answer)

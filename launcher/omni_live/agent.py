@@ -10,7 +10,7 @@ from omni_live.router import Router
 
 
 class Agent:
-    def __init__(self) -> None:
+    def __init__(self, identity: str | None) -> None:
         self._router = Router()
         self._addresses: list[str] = []
         self._coordinator = ""
@@ -20,6 +20,10 @@ class Agent:
         with suppress(hooks.MissingHook):  # The launcher has other signs of these.
             hooks.install(self.server_hooks())
         try:
+            if identity:
+                from omni_live.admission import Admission
+
+                Admission(json.loads(identity)).install()
             hooks.install(self.replica_hooks())
         except hooks.MissingHook as error:
             self._missing = str(error)

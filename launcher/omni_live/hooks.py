@@ -15,12 +15,12 @@ class MissingHook(Exception):
 
 def install(hooks: dict[str, Hook]) -> None:
     """Run each hook after the function named `module:Class.method` or `module:function`. Installs all or none."""
-    targets = [(_owner_and_name(path), hook) for path, hook in hooks.items()]
+    targets = [(owner_and_name(path), hook) for path, hook in hooks.items()]
     for (owner, name), hook in targets:
         setattr(owner, name, _followed_by(getattr(owner, name), hook))
 
 
-def _owner_and_name(path: str) -> tuple[Any, str]:
+def owner_and_name(path: str) -> tuple[Any, str]:
     module, _, dotted = path.partition(":")
     owner, _, name = dotted.rpartition(".")
     try:

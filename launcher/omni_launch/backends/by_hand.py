@@ -15,6 +15,7 @@ from omni_launch.contracts.spec import LOCAL_HOST, Deployment
 from omni_launch.describe import per_host
 from omni_launch.describe.layout import LayoutOptions
 from omni_launch.machine.local import LocalHost
+from omni_launch.machine.ports import HeldPorts
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class ByHandBackend:
     own_address: str | None = None
     typed: Sequence[str] = ()
     """The command line after `omni-launch`."""
+    ports: HeldPorts | None = None
+    """Those that are chosen already."""
 
     def describe(self, checked: CheckResult) -> Deployment:
         whole = per_host.describe(checked, self.options)
@@ -54,7 +57,7 @@ class ByHandBackend:
         if share.master and len(whole.needs) > 1:
             # A stage that knows its own address waits for the name to appear, as it must when a frontend's pod is new.
             _check_master_name(share.master[0], must_resolve=self.own_address is None)
-        yield Opened({LOCAL_HOST: LocalHost(folder, grace)}, self._on_this_machine)
+        yield Opened({LOCAL_HOST: LocalHost(folder, grace, self.ports)}, self._on_this_machine)
 
     def _on_this_machine(self, checked: CheckResult) -> Deployment:
         share = self.describe(checked)

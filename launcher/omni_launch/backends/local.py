@@ -11,11 +11,14 @@ from omni_launch.contracts.spec import LOCAL_HOST, Deployment
 from omni_launch.describe import layout
 from omni_launch.describe.layout import LayoutOptions
 from omni_launch.machine.local import LocalHost
+from omni_launch.machine.ports import HeldPorts
 
 
 @dataclass(frozen=True)
 class LocalBackend:
     options: LayoutOptions
+    ports: HeldPorts | None = None
+    """Those that are chosen already."""
 
     def describe(self, checked: CheckResult) -> Deployment:
         return layout.describe(checked, self.options)
@@ -25,4 +28,4 @@ class LocalBackend:
 
     @contextmanager
     def open(self, checked: CheckResult, folder: Path, grace: float) -> Iterator[Opened]:
-        yield Opened({LOCAL_HOST: LocalHost(folder, grace)}, self.describe)
+        yield Opened({LOCAL_HOST: LocalHost(folder, grace, self.ports)}, self.describe)

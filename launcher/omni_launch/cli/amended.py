@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from omni_config import CheckResult, ServeFlags
 from omni_launch.cli.checking import Request
-from omni_launch.cli.ports import with_chosen_port
 from omni_launch.contracts.errors import LaunchError
 
 
@@ -23,7 +22,7 @@ def amended(
 
     # The parser would spell a `--config` file out, and a later `apply` could then not read it again.
     old_config, old_tokens = _split_config(request.serve_flags)
-    new_config, new_tokens = _split_config([_anchored(token, folder) for token in with_chosen_port(flags)])
+    new_config, new_tokens = _split_config([_anchored(token, folder) for token in flags])
     old, new = parsed(old_tokens), parsed(new_tokens)
     if new.model and not any(token.partition("=")[0] == "--model" for token in new_tokens):
         raise LaunchError("A word belongs to no flag: the run's name comes first, and another model takes --model.")

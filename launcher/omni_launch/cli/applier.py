@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterable
 from omni_config import CheckResult
 from omni_config.text.wording import listing
 from omni_launch.cli.amended import amended
-from omni_launch.cli.before_start import download_first
+from omni_launch.cli.before_start import download_first, preflight, release_other_ports
 from omni_launch.cli.checking import CheckFailed, Request
 from omni_launch.cli.last_applied import LastApplied
+from omni_launch.cli.ports import with_chosen_port
+from omni_launch.cli.this_machine import check_against_own_gpus
 from omni_launch.contracts.backend import Opened
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.policy import StartPolicy
-from omni_launch.contracts.spec import Deployment
+from omni_launch.contracts.spec import LOCAL_HOST, Deployment
 from omni_launch.describe.difference import Difference, difference
 from omni_launch.describe.snapshot import as_started
 from omni_launch.state.control import Caller
@@ -34,6 +36,7 @@ class Applier:
         supervisor: Supervisor,
         secrets: Callable[[CheckResult, Deployment], Iterable[str]],
         last_applied: LastApplied,
+        thorough: bool,
     ) -> None:
         self.checked = checked
         """What is in force."""
@@ -43,6 +46,7 @@ class Applier:
         self._supervisor = supervisor
         self._secrets = secrets
         self._last_applied = last_applied
+        self._thorough = thorough
         self._turn = threading.Lock()
 
     def answer(self, caller: Caller) -> None:
@@ -55,6 +59,7 @@ class Applier:
         try:
             self._apply(caller)
         finally:
+            release_other_ports(self._supervisor.deployment, self._opened.hosts)
             self._turn.release()
 
     def _apply(self, caller: Caller) -> None:
@@ -64,9 +69,8 @@ class Applier:
                 "This launcher runs only a part of the deployment, so it cannot change the whole: "
                 "`omni-launch stop` it on each host, and serve again with the new settings."
             )
-        request = amended(
-            self._request, self.checked, asked["flags"], asked["without"], asked["plan_file"], asked["folder"]
-        )
+        flags = with_chosen_port(asked["flags"], self._opened.hosts[running.processes[0].host].choose_port)
+        request = amended(self._request, self.checked, flags, asked["without"], asked["plan_file"], asked["folder"])
         try:
             checked = request.check(caller.say)
         except CheckFailed:
@@ -83,6 +87,7 @@ class Applier:
                 ["Restart everything"] if steps is None else list(map(str, steps)) or ["Keep every process as it is"]
             )
             caller.say("\n".join(["", "Steps:", *(f"  {number}. {line}" for number, line in enumerate(lines, 1)), ""]))
+            self._preflight(checked, target, caller.say)
         if downtime and (asked["dry_run"] or asked["allow_downtime"]):
             caller.say(f"{downtime} That interrupts service" + ("." if asked["allow_downtime"] else _NEEDS_CONSENT))
         elif downtime:
@@ -96,6 +101,14 @@ class Applier:
             if asked["flags"] or asked["without"] or asked["plan_file"]:
                 caller.say("A restart of the launcher takes its old command line, so make this change there too.")
             caller.say("The change is applied.")
+
+    def _preflight(self, checked: CheckResult, target: Deployment, say: Callable[[str], None]) -> None:
+        try:
+            if self._thorough and list(target.needs) == [LOCAL_HOST]:
+                check_against_own_gpus(checked, say)
+            preflight(target, self._opened.hosts, say, thorough=self._thorough, replacing=True)
+        except LaunchError as error:
+            raise LaunchError(f"{error}\nNothing was changed.") from None
 
     def _plan(self, running: Deployment, target: Deployment, found: Difference) -> tuple[list[Step] | None, str | None]:
         """The steps, or None to restart everything, and why that interrupts service if it does."""

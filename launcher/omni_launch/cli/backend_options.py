@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from omni_config import CheckResult
     from omni_launch.contracts.backend import Backend
     from omni_launch.describe.layout import LayoutOptions
+    from omni_launch.machine.ports import HeldPorts
 
 
 def serve_options(command: Command) -> Command:
@@ -44,19 +45,20 @@ class BackendOptions:
         elif (self.ray_cluster, self.ray_wait) != (None, None):
             raise click.UsageError("--ray-cluster and --ray-wait go with --backend ray.")
 
-    def choose(self, checked: "CheckResult", options: "LayoutOptions") -> "Backend":
+    def choose(self, checked: "CheckResult", options: "LayoutOptions", ports: "HeldPorts") -> "Backend":
         from omni_launch.backends.by_hand import ByHandBackend
         from omni_launch.backends.local import LocalBackend
         from omni_launch.backends.ray.backend import RayBackend
 
         if self.backend == "ray":
             _refuse_stage_id(checked, "--backend ray")
+            ports.close()  # The frontend's node holds them, and may be this machine.
             return RayBackend(options, self.ray_cluster, self.ray_wait)
         if self.on_host is not None:
             _refuse_stage_id(checked, "--on-host")
         if self.on_host is not None or (checked.placement and "stage_id" not in checked.flags):
-            return ByHandBackend(options, self.on_host, self.own_address, sys.argv[1:])
-        return LocalBackend(options)
+            return ByHandBackend(options, self.on_host, self.own_address, sys.argv[1:], ports)
+        return LocalBackend(options, ports)
 
 
 def _refuse_stage_id(checked: "CheckResult", option: str) -> None:

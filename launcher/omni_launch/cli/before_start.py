@@ -1,6 +1,7 @@
-"""What `serve` does on its hosts before any role starts."""
+"""What `serve` and `apply` do on the hosts before any role starts."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from omni_launch.contracts.errors import HostLost, LaunchError
@@ -9,12 +10,21 @@ from omni_launch.contracts.spec import LOCAL_HOST, Deployment
 from omni_launch.machine.download import download
 
 
-def preflight(deployment: Deployment, hosts: Mapping[str, Host], say: Callable[[str], None], *, thorough: bool) -> None:
-    """Say the doubts of every host, and raise `LaunchError` with all that cannot start."""
+def preflight(
+    deployment: Deployment,
+    hosts: Mapping[str, Host],
+    say: Callable[[str], None],
+    *,
+    thorough: bool,
+    replacing: bool = False,
+) -> None:
+    """Hold the ports, say the doubts of every host, and raise `LaunchError` with all that cannot start."""
+    if not deployment.needs.keys() <= hosts.keys():
+        raise LaunchError("This needs a host that the run does not have: stop it and serve again.")
     refusals = []
     for name, needs in deployment.needs.items():
         try:
-            for doubt in hosts[name].preflight(replace(needs, thorough=thorough)):
+            for doubt in hosts[name].preflight(replace(needs, thorough=thorough, replacing=replacing)):
                 say(f"warning: {doubt}" if name == LOCAL_HOST else f"warning: {name}: {doubt}")
         except HostLost:
             raise
@@ -22,6 +32,12 @@ def preflight(deployment: Deployment, hosts: Mapping[str, Host], say: Callable[[
             refusals.append(str(error))
     if refusals:
         raise LaunchError("\n".join(refusals))
+
+
+def release_other_ports(deployment: Deployment, hosts: Mapping[str, Host]) -> None:
+    for name, needs in deployment.needs.items():
+        with suppress(HostLost):  # They went with the host.
+            hosts[name].keep_ports(needs)
 
 
 def download_first(deployment: Deployment, say: Callable[[str], None]) -> None:

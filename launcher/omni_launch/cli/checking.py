@@ -22,7 +22,7 @@ class CheckFailed(LaunchError):
     """The findings have been said already."""
 
 
-def _to_stderr(text: str) -> None:
+def to_stderr(text: str) -> None:
     click.echo(text, err=True, color=sys.stderr.isatty() and "NO_COLOR" not in os.environ)
 
 
@@ -46,7 +46,7 @@ class Request:
         """Whether the engine needs the plan's own deploy file, because the flags do not say it all."""
         return self.plan_file is not None or self.pipeline is not None
 
-    def check(self, say: Callable[[str], None] = _to_stderr, *, is_certain: bool = True) -> CheckResult:
+    def check(self, say: Callable[[str], None] = to_stderr, *, is_certain: bool = True) -> CheckResult:
         """Reads the files afresh and says the findings, in colour. Raises `LaunchError` for a certain error."""
         try:
             checked = self._check() if self.plan_file is None else self._check_saved(load_plan(self.plan_file))

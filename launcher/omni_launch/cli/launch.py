@@ -3,29 +3,30 @@
 import json
 import os
 import sys
+import uuid
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import click
 
 from omni_config import CheckResult, credential_values
 from omni_launch.cli.applier import Applier
-from omni_launch.cli.before_start import download_first, preflight
+from omni_launch.cli.before_start import download_first, preflight, release_other_ports
 from omni_launch.cli.checking import Request
 from omni_launch.cli.last_applied import LastApplied
-from omni_launch.cli.ports import port_clashes
 from omni_launch.cli.smoke_run import SmokeDisplay, call_smoke
-from omni_launch.contracts.backend import Backend
+from omni_launch.contracts.backend import Backend, Opened
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.policy import StartPolicy
 from omni_launch.contracts.spec import Deployment, Port
+from omni_launch.describe.identity import with_identity
 from omni_launch.describe.snapshot import as_started
+from omni_launch.machine.ports import HeldPorts
 from omni_launch.state.runs import Run, claim_run, default_name
 from omni_launch.supervise.demands import with_demands
 from omni_launch.supervise.foreground import run_in_foreground
-from omni_launch.supervise.reporter import local_ports
 from omni_launch.supervise.supervisor import Supervisor
 from omni_launch.supervise.timing import ProbeSettings, Settings
 
@@ -64,13 +65,12 @@ def launch(
         if not options.forget_applied:
             last_applied.hold_start(partial(click.echo, err=True), unnumbered=None if options.name else name)
         opened = stack.enter_context(backend.open(checked, run.folder, options.grace))
+        opened = _identified(opened)
         deployment = as_started(opened.describe(checked), checked)
         deployment = with_demands(deployment, checked, opened.hosts)
-        own_ports = [Port(options.status_host, options.status_port, "--status-port")] if options.status_port else []
         display = stack.enter_context(closing(SmokeDisplay(echo_logs=options.echo_logs)))
         preflight(deployment, opened.hosts, display.say, thorough=not options.no_preflight)
-        if problems := port_clashes(local_ports(deployment) + own_ports):
-            raise LaunchError("\n".join(problems))
+        release_other_ports(deployment, opened.hosts)
         supervisor: Supervisor = Supervisor(
             deployment,
             opened.hosts,
@@ -79,13 +79,16 @@ def launch(
             display,
             policy=policy,
             secrets=_secrets(checked, deployment),
-            own_ports=own_ports,
         )
-        applier: Applier = Applier(request, checked, opened, policy, supervisor, _secrets, last_applied)
+        applier: Applier = Applier(
+            request, checked, opened, policy, supervisor, _secrets, last_applied, not options.no_preflight
+        )
         run.handlers["apply"] = applier.answer
         if options.status_port:
             from omni_launch.supervise.status_port import serve_status
 
+            own_ports = stack.enter_context(closing(HeldPorts()))
+            own_ports.hold(Port(options.status_host, options.status_port, "--status-port"))
             stack.enter_context(serve_status(options.status_host, options.status_port, supervisor))
         if options.smoke:
             display.arm(partial(call_smoke, "validate", checked.flags, deployment), supervisor.request_stop)
@@ -99,6 +102,11 @@ def launch(
 
         code = run_in_foreground(supervisor, run, display.say, prepare)
     return code or int(options.smoke and not display.passed)
+
+
+def _identified(opened: Opened) -> Opened:
+    token = uuid.uuid4().hex
+    return replace(opened, describe=lambda each: with_identity(opened.describe(each), each, token, os.environ))
 
 
 def _opening_line(run: Run, checked: CheckResult, deployment: Deployment) -> str:

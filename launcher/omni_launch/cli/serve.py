@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import closing
 from typing import Any
 
 import click
@@ -96,6 +97,7 @@ def serve(
     from omni_launch.cli.this_machine import check_against_own_gpus, check_here
     from omni_launch.describe.grace import default_grace
     from omni_launch.describe.layout import LayoutOptions, plan_of
+    from omni_launch.machine.ports import HeldPorts
 
     if secrets_from_env:
         from omni_launch.export.secrets import filled_in
@@ -103,7 +105,8 @@ def serve(
         serve_flags = filled_in(serve_flags, os.environ)
     shapes_stages = policy != weights.start_policy()
     needs_stages = layout == "split" or bool(options["place"]) or where.backend == "ray" or shapes_stages
-    request = take(Request, options, serve_flags=with_chosen_port(serve_flags))
+    ports = click.get_current_context().with_resource(closing(HeldPorts()))
+    request = take(Request, options, serve_flags=with_chosen_port(serve_flags, ports.choose))
     request, checked = check_here(request, will_run=not dry_run, needs_stages=needs_stages)
     if shapes_stages:
         plan_of(checked, "A --weights option")
@@ -112,13 +115,13 @@ def serve(
         click.echo("Warm starts have not been tried on a real GPU driver.", err=True)
     choices = LayoutOptions(
         split=None if layout is None else layout == "split",
-        master_port=choose_master_port(checked.flags),
+        master_port=choose_master_port(checked.flags, options["status_port"], None if dry_run else ports),
         environ=os.environ,
         self_contained=request.self_contained,
         policy=policy,
         warm=on_cpu if warm is None else warm,
     )
-    backend = where.choose(checked, choices)
+    backend = where.choose(checked, choices, ports)
     deployment = backend.describe(checked)
     for warning in deployment.warnings:
         click.echo(warning, err=True)

@@ -1,6 +1,7 @@
 """Fills in what `serve` was not told from the machine and the engine that is installed on it."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 
 import click
@@ -8,7 +9,7 @@ import click
 from omni_config import CheckResult, check, format_findings
 from omni_config.model import nvml
 from omni_config.model.replicas import devices_used
-from omni_launch.cli.checking import Request
+from omni_launch.cli.checking import Request, to_stderr
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.machine.installation import Installation, detect_platform
 
@@ -38,7 +39,7 @@ def check_here(request: Request, *, will_run: bool, needs_stages: bool) -> tuple
     return request, checked
 
 
-def check_against_own_gpus(checked: CheckResult) -> None:
+def check_against_own_gpus(checked: CheckResult, say: Callable[[str], None] = to_stderr) -> None:
     """As `--gpus` would, for a deployment that runs here. Raises `LaunchError` if the weights cannot fit."""
     if checked.inputs.platform != "cuda" or checked.inputs.gpus or not checked.plan or not checked.ok:
         return
@@ -52,7 +53,7 @@ def check_against_own_gpus(checked: CheckResult) -> None:
     sized = checked.again(gpus=",".join(f"{size / 2**30:.2f}" for size in sizes))
     known = {(finding.rule, finding.line) for finding in checked.findings}
     if news := [it for it in sized.findings if it.severity != "note" and (it.rule, it.line) not in known]:
-        click.echo(format_findings(news).rstrip("\n"), err=True)
+        say(format_findings(news).rstrip("\n"))
     if not sized.ok:
         raise LaunchError("This does not fit the GPUs here, so nothing was started; --no-preflight tries it anyway.")
 

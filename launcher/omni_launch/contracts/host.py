@@ -51,7 +51,13 @@ class Host(Protocol):
     """Runs roles on one machine. No call waits for a process, except `close`. Any call may raise `HostLost`."""
 
     def preflight(self, needs: Needs) -> list[str]:
-        """One sentence for each doubt. Raises `LaunchError` for what certainly cannot start."""
+        """Hold the ports, and give a sentence for each doubt. Raises `LaunchError` for what cannot start."""
+
+    def choose_port(self, flag: str, candidates: Sequence[int] = ()) -> int:
+        """Hold the first free one of these ports, or without any a free port of the kernel's choice."""
+
+    def keep_ports(self, needs: Needs) -> None:
+        """Let go of every other port that is held."""
 
     def prepare(self, spec: ProcessSpec) -> str | None:
         """Get ready to start a role, and say what it still waits for, if anything. Asked again until that is None."""
@@ -76,6 +82,9 @@ class Host(Protocol):
 
     def exchange(self, name: str, message: str) -> str | None:
         """Send a message to the `omni_live` plugin in a role, and return its newest answer since the last call."""
+
+    def listens(self, name: str, port: int | str) -> bool:
+        """Whether it is a process of this role that listens on the port or Unix socket."""
 
     def connections(self, port: int | str) -> Connections | None:
         """Count the clients of a local port or Unix socket; None where the kernel does not tell."""

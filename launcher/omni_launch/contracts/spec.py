@@ -95,6 +95,8 @@ class Needs:
     """For each device index, the largest share whose replica fails unless all of it is free."""
     thorough: bool = True
     """Whether to look at packages, GPUs and shared memory too."""
+    replacing: bool = False
+    """Whether a deployment that gives way to this one holds memory, so that what is free now says nothing."""
 
 
 @dataclass(frozen=True)

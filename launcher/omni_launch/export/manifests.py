@@ -4,6 +4,7 @@ import math
 import os
 from typing import Any
 
+from omni_launch.describe.identity import NAME_VARIABLE
 from omni_launch.export.application import (
     CACHE_FOLDER,
     CONFIG_FOLDER,
@@ -18,6 +19,7 @@ Object = dict[str, Any]
 
 _PROBE_SECONDS = 10
 # Beside the engine's queues, /dev/shm holds NCCL's buffers and results in transit. Only what is written takes memory.
+_NAMESPACE = "POD_NAMESPACE"
 _SHM_HEADROOM_GIB = 8
 # A first start also pulls the image and downloads the weights.
 _DOWNLOAD_SECONDS = 1800
@@ -144,6 +146,10 @@ def _container(app: Application, pod: Pod) -> Object:
 
 def _environment(app: Application) -> list[Object]:
     variables: list[Object] = [{"name": POD_IP, "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}]
+    if app.master_port:
+        # A stage's pod may reach an address that has passed to the frontend of another export.
+        variables.append({"name": _NAMESPACE, "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}})
+        variables.append({"name": NAME_VARIABLE, "value": f"$({_NAMESPACE})/{app.name}"})
     folders = {"OMNI_LAUNCH_HOME": STATE_FOLDER} | ({"HF_HOME": CACHE_FOLDER} if app.model_cache else {})
     variables += [{"name": name, "value": value} for name, value in (app.variables | folders).items()]
     for use in app.secret_uses:

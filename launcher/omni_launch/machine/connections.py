@@ -43,6 +43,20 @@ def count_connections(port: int | str) -> Connections | None:
     return Connections(open=len(clients), unanswered=sum(map(_is_unanswered, clients)))
 
 
+def listens_on(pid: int, port: int | str) -> bool:
+    import psutil
+
+    try:
+        sockets = psutil.Process(pid).net_connections("unix" if isinstance(port, str) else "tcp")
+    except psutil.AccessDenied:  # A program with file capabilities hides its descriptors, even from its parent.
+        return True
+    except psutil.NoSuchProcess:
+        return False
+    if isinstance(port, str):
+        return any(str(each.laddr) == port for each in sockets)
+    return any(each.status == psutil.CONN_LISTEN and each.laddr and each.laddr.port == port for each in sockets)
+
+
 def _unix_clients(path: str) -> int:
     """The server's end of each connection has the listener's path."""
     rows = [line.split(maxsplit=7) for line in Path("/proc/net/unix").read_bytes().splitlines()]

@@ -65,9 +65,11 @@ class Group:
                 self._sessions |= self._own_sessions([found])
 
     def _own_sessions(self, members: Iterable[proc.Stat]) -> set[int]:
-        """Not one that a stranger leads, nor session 0, which holds process 1 on some machines."""
-        sessions = {found.session for found in members} - {0}
-        return {session for session in sessions if session in self._started or proc.stat(session) is None}
+        """Those that one of the role's processes has founded. A marker vouches for its bearer, not for its session."""
+        founders = {*self._started, *self._sessions}
+        if self.trace.leader and proc.stat(self.trace.leader) is None:
+            founders.add(self.trace.leader)
+        return {found.session for found in members} & founders
 
     def claim_shm(self) -> None:
         files = shm.scratch_files(since=self.trace.created - 1)  # File times come from a coarser clock.

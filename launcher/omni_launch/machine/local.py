@@ -16,11 +16,12 @@ from omni_launch.contracts.host import Connections, RoleReport
 from omni_launch.contracts.spec import Needs, ProcessSpec, temp_path
 from omni_launch.machine import proc, scratch, shm
 from omni_launch.machine.child import Child, Start, start_cold
-from omni_launch.machine.connections import count_connections
+from omni_launch.machine.connections import count_connections, listens_on
 from omni_launch.machine.device_locks import DeviceLocks
 from omni_launch.machine.group import Group, Scanner, Trace
 from omni_launch.machine.guardian import LEDGER_PATTERN, Guardian, Ledger, stop_groups
 from omni_launch.machine.installation import find_program
+from omni_launch.machine.ports import HeldPorts
 from omni_launch.machine.preflight import unmet_needs
 from omni_launch.machine.templates import Templates
 from omni_live import MARKER_VARIABLE
@@ -32,7 +33,8 @@ _STEADY_SCAN_INTERVAL = 1.0
 class LocalHost:
     """A `Host`. If the process that holds it dies in any way, a guardian process stops its roles."""
 
-    def __init__(self, ledger_dir: Path, grace: float) -> None:
+    def __init__(self, ledger_dir: Path, grace: float, ports: HeldPorts | None = None) -> None:
+        self._ports = ports or HeldPorts()
         self._ledger = Ledger(ledger_dir / LEDGER_PATTERN.replace("*", uuid.uuid4().hex[:12]), grace)
         self._guardian = Guardian(self._ledger.path)
         self._grace = grace
@@ -47,7 +49,13 @@ class LocalHost:
         self._zombies: set[int] = set()
 
     def preflight(self, needs: Needs) -> list[str]:
-        return unmet_needs(needs)
+        return unmet_needs(needs, self._ports)
+
+    def choose_port(self, flag: str, candidates: Sequence[int] = ()) -> int:
+        return self._ports.choose(flag, candidates)
+
+    def keep_ports(self, needs: Needs) -> None:
+        self._ports.keep_only(needs)
 
     def prepare(self, spec: ProcessSpec) -> str | None:
         if spec.template_env is None:
@@ -110,6 +118,10 @@ class LocalHost:
     def exchange(self, name: str, message: str) -> str | None:
         return self._children[name].mailbox.exchange(message) if name in self._children else None
 
+    def listens(self, name: str, port: int | str) -> bool:
+        members = self._children[name].group.members if name in self._children else []
+        return any(listens_on(member.pid, port) for member in members)
+
     def connections(self, port: int | str) -> Connections | None:
         return count_connections(port)
 
@@ -123,6 +135,7 @@ class LocalHost:
         self._device_locks.close()
         self._templates.children.clear()
         self._guardian.dismiss()
+        self._ports.close()
         return survivors
 
     def _all_children(self) -> list[Child]:

@@ -1,16 +1,15 @@
 """The checks that take milliseconds here and would take the engine minutes to fail."""
 
-import errno
 import os
 import shutil
-import socket
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from omni_config.model import nvml
 from omni_config.model.replicas import device_index
 from omni_launch.contracts.errors import LaunchError
-from omni_launch.contracts.spec import Needs, Port
+from omni_launch.contracts.spec import Needs
 from omni_launch.machine.installation import Installation, find_program
+from omni_launch.machine.ports import HeldPorts
 from omni_launch.machine.shm import SHM
 
 NO_ENGINE = (
@@ -32,13 +31,13 @@ class _Verdict:
     doubts: list[str] = field(default_factory=list)
 
 
-def unmet_needs(needs: Needs) -> list[str]:
+def unmet_needs(needs: Needs, ports: HeldPorts) -> list[str]:
     """Raises `LaunchError` with a sentence for each thing that cannot start, and returns one for each that may not."""
     refusals = [] if find_program("vllm") else [NO_ENGINE]
-    refusals += filter(None, map(port_problem, needs.ports))
-    if needs.unix_socket and os.path.lexists(needs.unix_socket):
-        refusals.append(f"{needs.unix_socket} already exists: remove it or choose another path with --uds.")
+    refusals += ports.hold_all(needs)
     verdict = _Verdict()
+    if needs.replacing:
+        needs = replace(needs, memory_shares=dict.fromkeys(needs.memory_shares, (0,)), firm_shares={})
     if needs.thorough:
         _check_installation(needs, verdict)
         if needs.platform == "cuda" and needs.memory_shares:
@@ -53,19 +52,6 @@ def unmet_needs(needs: Needs) -> list[str]:
     if refusals:
         raise LaunchError("\n".join(refusals))
     return verdict.doubts
-
-
-def port_problem(port: Port) -> str | None:
-    try:
-        with socket.socket(socket.AF_INET6 if ":" in port.address else socket.AF_INET) as probe:
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            probe.bind((port.address, port.number))
-    except (OSError, OverflowError, UnicodeError, TypeError) as error:
-        if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
-            return f"Port {port.number} is already in use: stop what listens there or choose another with {port.flag}."
-        reason = getattr(error, "strerror", None) or error
-        return f"Cannot listen on {port.address or 'all interfaces'}, port {port.number} ({port.flag}): {reason}."
-    return None
 
 
 def _check_installation(needs: Needs, verdict: _Verdict) -> None:
@@ -124,7 +110,10 @@ def _check_memory(gpu: nvml.VisibleGpu, shares: tuple[float, ...], firm_share: f
 
 
 def _check_shm(needs: Needs, verdict: _Verdict) -> None:
-    free = shutil.disk_usage(SHM).free if SHM.is_dir() else 0
+    free = 0
+    if SHM.is_dir():
+        usage = shutil.disk_usage(SHM)
+        free = usage.total if needs.replacing else usage.free
     if free < needs.shm_bytes:
         (verdict.refusals if free < _SMALLEST_QUEUE <= needs.shm_bytes else verdict.doubts).append(
             f"{SHM} has {free // _MIB} MiB free and this deployment needs {needs.shm_bytes // _MIB} MiB: "

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
-from omni_launch.contracts.spec import LOCAL_HOST, Deployment, Port
+from omni_launch.contracts.spec import Deployment
 from omni_launch.machine.group import KILL_WAIT
 from omni_launch.state.logs import scrubber
 from omni_launch.state.record import RunState, Status
@@ -13,18 +13,11 @@ from omni_launch.supervise.fleet import Fleet, Listener
 from omni_launch.supervise.timing import Settings
 
 
-def local_ports(deployment: Deployment) -> list[Port]:
-    return list(deployment.needs[LOCAL_HOST].ports) if LOCAL_HOST in deployment.needs else []
-
-
 class Reporter:
-    def __init__(
-        self, run: Run, listener: Listener, settings: Settings, secrets: Iterable[str], own_ports: Iterable[Port]
-    ) -> None:
+    def __init__(self, run: Run, listener: Listener, settings: Settings, secrets: Iterable[str]) -> None:
         self._run = run
         self._listener = listener
         self._settings = settings
-        self._own_ports = list(own_ports)
         self._secrets: set[str] = set()
         self._was_ready = False
         self._shown: tuple[Status, Deployment] | None = None
@@ -67,7 +60,6 @@ class Reporter:
         notes = {
             "pipeline": deployment.pipeline,
             "outputs": deployment.outputs,
-            "ports": [[port.address, port.number] for port in local_ports(deployment) + self._own_ports],
             "stop_seconds": self._settings.drain + self._settings.grace + KILL_WAIT + 10,
             "was_ready": self._was_ready,
         }

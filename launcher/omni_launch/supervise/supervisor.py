@@ -9,7 +9,7 @@ from queue import Empty, SimpleQueue
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.host import Host
 from omni_launch.contracts.policy import StartPolicy
-from omni_launch.contracts.spec import Deployment, Port
+from omni_launch.contracts.spec import Deployment
 from omni_launch.state.record import Status
 from omni_launch.state.runs import Run
 from omni_launch.supervise.dispatcher import Dispatcher
@@ -44,11 +44,10 @@ class Supervisor:
         *,
         policy: StartPolicy | None = None,
         secrets: Iterable[str] = (),
-        own_ports: Iterable[Port] = (),
     ) -> None:
         self.deployment = deployment
         self.settings = settings
-        self.reporter = Reporter(run, listener, settings, secrets, own_ports)
+        self.reporter = Reporter(run, listener, settings, secrets)
         self.fleet = Fleet(
             deployment.processes, hosts, run, settings, policy or StartPolicy(), listener, self.reporter.scrub
         )

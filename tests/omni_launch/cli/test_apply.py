@@ -6,12 +6,14 @@ import signal
 import subprocess
 import sys
 import sysconfig
+from contextlib import closing
 
 import pytest
 import yaml
 
+from omni_launch.machine.ports import HeldPorts
 from omni_launch.state.runs import Run
-from tests.engine.deployment import free_port, wait_for
+from tests.engine.deployment import free_port, other_server, wait_for
 from tests.omni_launch.deploys import TTS
 from tests.omni_launch.standin.clients import post, steady_load
 
@@ -137,6 +139,26 @@ def test_full_restart_moves_the_port_and_keeps_a_new_credential_out_of_the_state
     assert "key-secret" in run.settings("head")[-1]
     written = [path.read_text() for path in (bench.folder / "home").rglob("*") if path.is_file()]
     assert [text for text in [bench.output(), *written] if "key-secret" in text] == []
+
+
+def test_a_taken_port_is_refused_and_one_taken_meanwhile_undoes_the_change(bench):
+    run, port = Served(bench), free_port()
+    with other_server(port):
+        assert f"Port {port} is already in use" in run.apply("--port", port, "--allow-downtime", code=1)
+    assert run.pids() == run.first_pids
+
+    bench.set("head.hold")
+    applying = run.start_applying("--port", str(port), "--allow-downtime")
+    wait_for(lambda: len(run.settings("head")) == 2, "the new frontend")
+    with other_server(port) as asked:
+        wait_for(lambda: len(asked) >= 2, "the launcher to hear the other server twice")
+        assert Run("run").status().state != "ready"
+        bench.unset("head.hold")
+        bench.signal("head", "leader", noticed=False)
+        said = applying.communicate(timeout=120)[0]
+    assert (applying.returncode, "The change was undone" in said, post(bench)) == (1, True, 200)
+    with closing(HeldPorts()) as ports:
+        assert ports.choose("--port", [bench.port, port]) == port
 
 
 @pytest.mark.parametrize("share", [0.4, 0.9])

@@ -77,13 +77,14 @@ def test_terminal_gets_a_live_table_and_restart_never_ends_at_the_first_failure(
     os.close(terminal)
 
 
-def test_port_of_a_run_that_is_not_listening_yet_counts_as_taken(bench, model):
+def test_port_of_a_run_that_is_not_listening_yet_counts_as_taken_in_any_state_folder(bench, model, monkeypatch):
     bench.set("head.hold")
     bench.serve(*model, "--name", "first")
     bench.wait("starting", "first")
+    monkeypatch.setenv("OMNI_LAUNCH_HOME", str(bench.folder / "another-home"))
 
     assert bench.serve(*model, "--name", "second", name="second").wait(120) == 1
-    assert f"Port {bench.port} is already in use by run first" in bench.output("second")
+    assert f"Port {bench.port} is already in use by a run" in bench.output("second")
     assert "There is no run named second" in bench.cli("status", "second").stderr
 
 

@@ -9,13 +9,13 @@ def expand(text, variables):
 
 
 def environment(container, pod_ip, secrets):
-    variables = {}
+    variables, fields = {}, {"status.podIP": pod_ip, "metadata.namespace": "default"}
     for entry in container["env"]:
         source = entry.get("valueFrom")
         if source is None:
             variables[entry["name"]] = expand(entry["value"], variables)
         elif "fieldRef" in source:
-            variables[entry["name"]] = {"status.podIP": pod_ip}[source["fieldRef"]["fieldPath"]]
+            variables[entry["name"]] = fields[source["fieldRef"]["fieldPath"]]
         elif (reference := source["secretKeyRef"])["key"] in secrets or not reference.get("optional"):
             variables[entry["name"]] = secrets[reference["key"]]
     return variables

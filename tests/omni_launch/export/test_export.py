@@ -168,7 +168,8 @@ def test_the_variables_of_the_engine_are_carried_or_named(export, monkeypatch):
     (pod,) = kubelet.pods(export()).values()
     variables = kubelet.environment(pod["containers"][0], "10.1.2.3", {"MODELSCOPE_API_TOKEN": "kept"})
     assert variables.pop("OMNI_LAUNCH_HOME") == "/var/lib/omni-launch"
-    assert variables == carried | {"POD_IP": "10.1.2.3", "MODELSCOPE_API_TOKEN": "kept"}
+    own = {"POD_IP": "10.1.2.3", "POD_NAMESPACE": "default", "OMNI_LAUNCH_DEPLOYMENT": "default/tts"}
+    assert variables == carried | own | {"MODELSCOPE_API_TOKEN": "kept"}
     assert [name for name in named if name not in export.result.stderr.partition("the pods do not get")[2]] == []
     assert "leak" not in export.result.output
 

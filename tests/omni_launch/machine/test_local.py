@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
 from contextlib import closing
 from pathlib import Path
 
@@ -18,7 +19,9 @@ import pytest
 
 from omni_launch.contracts.spec import temp_path
 from omni_launch.machine import guardian, proc
+from omni_launch.machine.group import Group, Trace
 from omni_launch.machine.local import LocalHost
+from omni_live import MARKER_VARIABLE
 from tests.engine.deployment import is_alive, wait_for
 from tests.omni_launch.machine.roles import Roles
 
@@ -150,3 +153,17 @@ def test_as_process_1_it_reaps_orphans_and_drains(bench, monkeypatch):
     finally:
         # These pids are the namespace's, and would name other processes out here.
         (bench.folder / "processes").unlink(missing_ok=True)
+
+
+def test_a_marker_condemns_its_bearer_and_not_the_session_that_it_is_in(tmp_path):
+    marker = uuid.uuid4().hex
+    script = f"{MARKER_VARIABLE}={marker} sleep 600 >&- & echo $!; sleep 600 >&- & echo $!"
+    started = subprocess.run(["sh", "-c", script], start_new_session=True, stdout=subprocess.PIPE, check=True)
+    marked, stranger = (psutil.Process(int(pid)) for pid in started.stdout.split())
+    try:
+        wait_for(lambda: marked.name() == "sleep", "the marked process")
+        assert guardian.stop_groups([Group(Trace("stage-0", marker, str(tmp_path / "none"), time.time()))], 1) == []
+        assert (is_alive(marked), is_alive(stranger)) == (False, True)
+    finally:
+        for process in filter(is_alive, (marked, stranger)):
+            process.kill()

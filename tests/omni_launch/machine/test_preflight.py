@@ -1,6 +1,7 @@
 """The checks before any engine starts. NVML is played by a stub, since the tests have no GPU."""
 
 import socket
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +11,7 @@ from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.spec import Needs, Port
 from omni_launch.describe.layout import LayoutOptions, describe
 from omni_launch.machine import preflight
+from omni_launch.machine.ports import HeldPorts
 from tests.omni_launch.deploys import TTS
 from tests.omni_launch.machine.stubs import install, play_gpus
 
@@ -26,7 +28,8 @@ def machine(tmp_path, monkeypatch):
 
 def verdict(needs):
     try:
-        return "\n".join(f"doubt: {doubt}" for doubt in preflight.unmet_needs(needs))
+        with closing(HeldPorts()) as ports:
+            return "\n".join(f"doubt: {doubt}" for doubt in preflight.unmet_needs(needs, ports))
     except LaunchError as error:
         return f"refusal: {error}"
 

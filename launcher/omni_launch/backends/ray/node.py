@@ -11,10 +11,8 @@ from importlib import metadata
 import ray
 
 from omni_launch.contracts.errors import LaunchError
-from omni_launch.contracts.spec import Port
 from omni_launch.machine import guardian
 from omni_launch.machine.local import LocalHost
-from omni_launch.machine.preflight import port_problem
 from omni_launch.state.runs import home
 
 ACTOR_VARIABLES = {
@@ -71,10 +69,6 @@ class NodeHost(LocalHost):
 
     def has_folder(self, path: str) -> bool:
         return os.path.isdir(path)
-
-    def free_port(self, first: int) -> int:
-        address = ray.util.get_node_ip_address()
-        return next((port for port in range(first, first + 100) if not port_problem(Port(address, port, ""))), first)
 
     def close(self) -> list[int]:
         survivors = super().close()

@@ -23,7 +23,8 @@ def open_ray(
     with cluster.joined(address), ray_hosts(job.bundles, wait, grace) as hosts:
         frontend = hosts[job.bundles[0].name]
         _require_model(job, hosts)
-        master = frontend.address, frontend.call("free_port", job.options.master_port)
+        candidates = range(job.options.master_port, job.options.master_port + 100)
+        master = frontend.address, frontend.choose_port("--omni-master-port", candidates)
         deployment = job.describe(*master)
         assert deployment.endpoint is not None
         _require_reachable(deployment.endpoint, frontend.address)

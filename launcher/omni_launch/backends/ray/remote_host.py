@@ -42,6 +42,7 @@ class RayHost:
         self._pending_poll: tuple[Any, float] | None = None
         self._exchanges: dict[str, Any] = {}
         self._frontend_address: str | None = None
+        self._needs: Needs | None = None
         self._extensions: list[Extension] = []
         self._actor: Any = self._new_actor()
         self._greeted = False
@@ -82,6 +83,13 @@ class RayHost:
 
     def preflight(self, needs: Needs) -> list[str]:
         return list(self.call("preflight", needs, seconds=_FIRST_ACTOR_SECONDS))
+
+    def choose_port(self, flag: str, candidates: Sequence[int] = ()) -> int:
+        return int(self.call("choose_port", flag, candidates))
+
+    def keep_ports(self, needs: Needs) -> None:
+        self._needs = replace(needs, thorough=False)
+        self._send("keep_ports", needs)
 
     def prepare(self, spec: ProcessSpec) -> str | None:
         if spec.template_env is None:
@@ -148,6 +156,9 @@ class RayHost:
         self._exchanges[name] = self._send("exchange", name, message)
         return answer
 
+    def listens(self, name: str, port: int | str) -> bool:
+        return bool(self.call("listens", name, port))
+
     def connections(self, port: int | str) -> Connections | None:
         try:
             connections: Connections | None = self._result(self._send("connections", port), 2 * _POLL_SECONDS)
@@ -192,6 +203,11 @@ class RayHost:
                 raise HostLost(f"no other Ray node can give it {amounts(self._bundle.resources)}")
             time.sleep(0.2)
         self.greet(_NEW_ACTOR_SECONDS)
+        if self._needs:
+            try:
+                self.preflight(self._needs)  # The ports were the old actor's.
+            except LaunchError as error:
+                raise self._lose(str(error).rstrip(".")) from None
 
     def _send(self, method: str, *arguments: Any) -> Any:
         if not self._greeted:

@@ -3,7 +3,9 @@
 import re
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
+from omni_launch.contracts.errors import HostLost
 from omni_launch.contracts.host import Host
 from omni_launch.contracts.spec import Deployment, Endpoint
 from omni_launch.supervise.role import Role
@@ -42,6 +44,8 @@ class HeadWatch:
         self._stage_cpu_seconds = stage_cpu_seconds
         self._watch = HealthWatch(endpoint, settings.health_interval)
         self._ailing: tuple[str, float] | None = None
+        self._is_listening = False
+        """Until the head itself listens, whatever answers on its port is another server."""
         self._sleep_was_logged = False
         self._first_healthy_serial = 0
 
@@ -69,6 +73,9 @@ class HeadWatch:
             if request := _SLEEP_REQUEST.search(line):
                 self._sleep_was_logged = request[1] == "sleep"
             self.has_had_websockets |= bool(_WEBSOCKET.search(line))
+        if not self._is_listening and self._watch.health == "healthy":
+            with suppress(HostLost):  # The next poll finds it out.
+                self._is_listening = host.listens(head.key, self.endpoint.uds or self.endpoint.port)
         self.serial += 1
         orders = self.routing.orders() if self.routing else Orders()
         orders["serial"] = self.serial
@@ -79,7 +86,7 @@ class HeadWatch:
     def newly_ready(self, roles: Sequence[Role], now: float) -> list[Role]:
         replicas = [role for role in roles if not role.spec.is_head]
         attached = self.membership.newly_attached(replicas, now)
-        healthy = self._watch.health == "healthy"
+        healthy = self._watch.health == "healthy" and self._is_listening
         if self.has_served and attached and not healthy:
             # That answer is from before the replica came back.
             self._watch.cancel()
