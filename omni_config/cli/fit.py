@@ -15,9 +15,8 @@ from omni_config.cli.options import TakesServeFlags, input_options
 from omni_config.cli.resolving import echo_findings, resolve_or_exit
 from omni_config.edit.output import deliver, descriptor_of
 from omni_config.memory.choices import choices, given_up
-from omni_config.memory.machines import MOST_GPUS, Machine, smallest_machine, smallest_machines
 from omni_config.memory.report import fit_report
-from omni_config.memory.search import Search
+from omni_config.memory.search import MOST_GPUS, Machine, Search, smallest_machine, smallest_machines
 from omni_config.model.findings import Finding
 from omni_config.model.gpus import parse_gpus
 from omni_config.render.layout_file import SIGNATURE, layout_file, takes_only_flags

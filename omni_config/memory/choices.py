@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from omni_config.memory.budget import gib
 from omni_config.memory.options import FIXED_CACHE, LENGTH, TENSOR, is_pinned
-from omni_config.memory.search import SHARE, Layout, Seat
+from omni_config.memory.search import SHARE, Layout, Setup
+from omni_config.model.occupancy import gib
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.text.wording import counted
 
@@ -24,39 +24,41 @@ class Choice(NamedTuple):
 
 def choices(layout: Layout, resolution: Resolution) -> list[Choice]:
     return [
-        Choice(seat.option.stage, *choice)
-        for seat in layout.seats
-        for choice in (*_of_seat(seat, resolution), *_idle_share(seat, layout, resolution))
+        Choice(setup.option.stage, *choice)
+        for setup in layout.setups
+        for choice in (*_of_setup(setup, resolution), *_idle_share(setup, layout, resolution))
     ]
 
 
 def given_up(layout: Layout) -> list[str]:
     losses = []
-    for seat in layout.seats:
-        label, changes = seat.option.stage.label, seat.option.changes
+    for setup in layout.setups:
+        label, changes = setup.option.stage.label, setup.option.changes
         if LENGTH in changes:
-            full = changes[LENGTH] << int(seat.option.shortening)
+            full = changes[LENGTH] << int(setup.option.shortening)
             losses.append(f"context: {label} takes {changes[LENGTH]:,} tokens, not {full:,}")
-        if FIXED_CACHE in changes and changes[FIXED_CACHE] < seat.option.stage.values[FIXED_CACHE]:
+        if FIXED_CACHE in changes and changes[FIXED_CACHE] < setup.option.stage.values[FIXED_CACHE]:
             losses.append(f"concurrency: {label} has only {gib(changes[FIXED_CACHE])} of KV cache")
         losses += [f"speed: on {label}, {effect}" for key, effect in _OFFLOADS.items() if key in changes]
-    return losses + ["headroom: a large request may run out of memory"] * layout.is_tight
+    if layout.is_tight:
+        losses.append("headroom: a large request may run out of memory")
+    return losses
 
 
-def _of_seat(seat: Seat, resolution: Resolution) -> Iterator[tuple[str, Any, str]]:
-    stage, changes, footprint = seat.option.stage, seat.option.changes, seat.option.footprint
-    weights = gib(footprint.weights.likely if footprint.weights else 0)
+def _of_setup(setup: Setup, resolution: Resolution) -> Iterator[tuple[str, Any, str]]:
+    stage, changes, footprint = setup.option.stage, setup.option.changes, setup.option.footprint
+    weights = gib(footprint.likely_weights)
     # The file should name each stage that it starts.
     is_unlisted = stage.listed_at is None and resolution.documents and not resolution.is_generic
-    is_default = resolution.is_generic and seat.devices == [tuple(range(seat.option.world_size))]
-    if is_unlisted or (seat.moves and not (is_default and stage.nodes["devices"].source.kind == "pipeline")):
-        devices = ",".join(str(index) for replica in seat.devices for index in replica)
+    is_default = resolution.is_generic and setup.devices == [tuple(range(setup.option.world_size))]
+    if is_unlisted or (setup.moves and not (is_default and stage.nodes["devices"].source.kind == "pipeline")):
+        devices = ",".join(str(index) for replica in setup.devices for index in replica)
         yield "devices", devices, f"There is room here for {weights} of weights on each rank."
     if TENSOR in changes:
         yield TENSOR, changes[TENSOR], f"{counted(changes[TENSOR], 'GPU')}: the fewest on which this layout fits."
-    if seat.share is not None and seat.share != resolution.replicas_of(stage)[0].share:
+    if setup.share is not None and setup.share != resolution.replicas_of(stage)[0].share:
         request = f", {gib(footprint.request_bytes)} for the longest request" if footprint.request_bytes else ""
-        yield SHARE, seat.share, f"Holds {weights} of weights{request} and working memory; the rest is KV cache."
+        yield SHARE, setup.share, f"Holds {weights} of weights{request} and working memory; the rest is KV cache."
     if LENGTH in changes:
         yield LENGTH, changes[LENGTH], "The KV cache for a longer request does not fit."
     if FIXED_CACHE in changes:
@@ -66,16 +68,16 @@ def _of_seat(seat: Seat, resolution: Resolution) -> Iterator[tuple[str, Any, str
             yield key, True, f"The weights do not fit otherwise. Slower: {effect}."
 
 
-def _idle_share(seat: Seat, layout: Layout, resolution: Resolution) -> Iterator[tuple[str, Any, str]]:
+def _idle_share(setup: Setup, layout: Layout, resolution: Resolution) -> Iterator[tuple[str, Any, str]]:
     """A share that reserves nothing should not seem to promise memory."""
-    stage = seat.option.stage
+    stage = setup.option.stage
     node = stage.nodes.get(SHARE)
     if node is None or is_pinned(stage, SHARE) or resolution.replicas_of(stage)[0].reserves:
         return
     if stage.topology.kind == "diffusion" and not node.source.bundled:
         yield SHARE, None, "A diffusion stage takes what it needs, whatever its share."
     elif stage.topology.execution_type == "llm_generation":
-        taken = [(index, other.share or 0) for other in layout.seats for replica in other.devices for index in replica]
-        fullest = max(sum(share for on, share in taken if on == index) for it in seat.devices for index in it)
+        taken = [(index, other.share or 0) for other in layout.setups for replica in other.devices for index in replica]
+        fullest = max(sum(share for on, share in taken if on == index) for it in setup.devices for index in it)
         if (left := round(1 - fullest, 6)) < stage.values[SHARE]:
             yield SHARE, left, "What the other stages leave. This stage takes what it needs, whatever its share."

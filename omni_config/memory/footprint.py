@@ -1,56 +1,32 @@
 """What one rank of a stage needs under given settings."""
 
 import json
-import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from omni_config.checkpoint.headers import Unknown
 from omni_config.memory.stage_model import StageModel
-from omni_config.memory.weights import Size, Spread, is_loaded, weights_on_a_rank
+from omni_config.memory.weights import Spread, is_loaded, weights_on_a_rank
+from omni_config.model.occupancy import BLOCK_TOKENS, GIB, Footprint, Size, WorkingMemory
 
 _QUANTIZATION = ("quantization", "quantization_config", "diffusion_quantization_config")
 _CACHE_BYTES = {"float16": 2, "bfloat16": 2, "fp8": 1, "fp8_e4m3": 1, "fp8_e5m2": 1}
 _ROLES = {"dit": "transformer", "text_encoder": "encoder"}
-_BLOCK_TOKENS = 16
+_WORKING = {
+    "llm_ar": WorkingMemory(0.8 * GIB, 2 * GIB),
+    "llm_generation": WorkingMemory(0.3 * GIB, 1.5 * GIB),
+    "diffusion": WorkingMemory(1.6 * GIB, 6 * GIB),
+}
 _LARGEST = 2**62
 """Any setting beyond this fits no GPU either, and would overflow the arithmetic."""
-
-
-@dataclass(frozen=True)
-class Footprint:
-    """What one rank needs, in bytes. None stands for unknown."""
-
-    weights: Size | None = None
-    kv_bytes_per_token: int | None = None
-    length: int | None = None
-    """The tokens of the longest request."""
-    block_tokens: int = _BLOCK_TOKENS
-    fixed_cache: int | None = None
-    """The size of the KV cache, where a setting takes the place of the share."""
-    is_certain: bool = False
-    """Whether the figures for the cache may give an error."""
-    unknown: str | None = None
-    """Why the weights are."""
-
-    @property
-    def request_bytes(self) -> int:
-        """The smallest cache that the engine starts with: the longest request, and a block to spare. 0 if unknown."""
-        blocks = math.ceil((self.length or 0) / self.block_tokens) + 1
-        return blocks * self.block_tokens * (self.kv_bytes_per_token or 0)
-
-    def tokens_in(self, cache_bytes: float) -> int | None:
-        if not self.kv_bytes_per_token:
-            return None
-        return int(max(0, cache_bytes) // (self.kv_bytes_per_token * self.block_tokens)) * self.block_tokens
 
 
 def footprint(model: StageModel, changes: Mapping[str, Any] | None = None) -> Footprint:
     """Under the stage's settings, with `changes` made to them."""
     settings = {**model.stage.values, **(changes or {})}
-    cache = cache_footprint(model, settings)
+    cache = replace(cache_footprint(model, settings), working=_WORKING[model.stage.topology.execution_type])
     try:
         parts = [(part, tensors) for part, tensors in model.tensors if is_loaded(part, settings)]
         weights = weights_on_a_rank(parts, _spread(model, settings))
@@ -70,7 +46,7 @@ def cache_footprint(model: StageModel, settings: Mapping[str, Any]) -> Footprint
         return Footprint(fixed_cache=fixed)
     if not has_cache:
         return Footprint(kv_bytes_per_token=None if settings.get("diffusion_kv_mode") == "paged_scheduler" else 0)
-    per_token, block = _kv_bytes_per_token(model, settings), settings.get("block_size") or _BLOCK_TOKENS
+    per_token, block = _kv_bytes_per_token(model, settings), settings.get("block_size") or BLOCK_TOKENS
     if per_token and (blocks := settings.get("num_gpu_blocks_override")):
         fixed = blocks * block * per_token
     given = settings.get("max_model_len")

@@ -75,13 +75,19 @@ def of_layout(index: Mapping[str, Any], class_name: str | None) -> Loading | Non
     parts = []
     for folder, source in index.items():
         if isinstance(source, list) and source and source[0] and not _WITHOUT_WEIGHTS.search(folder):
-            role = "transformer" if re.match("transformer|unet|dit", folder) else "encoder" * ("encoder" in folder)
+            role = _role(folder)
             guess = {"certain": folder == "transformer", "whole": "(?!)" if role == "transformer" else "."}
             if role == "transformer" and class_name in _table()["divided_transformers"]:
                 guess |= {"divided": True}
-            fields = examined.get(folder, guess) | {"role": role or None}
+            fields = examined.get(folder, guess) | {"role": role}
             parts.append(Part(folder, **fields, optional=not _MAIN_COMPONENT.fullmatch(folder)))
     return Loading(parts, is_examined=bool(examined)) if any(it.role == "transformer" for it in parts) else None
+
+
+def _role(folder: str) -> str | None:
+    if re.match("transformer|unet|dit", folder):
+        return "transformer"
+    return "encoder" if "encoder" in folder else None
 
 
 @cache

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from omni_config.memory.footprint import Footprint, footprint, offload_of
+from omni_config.memory.footprint import footprint, offload_of
 from omni_config.memory.stage_model import StageModel
+from omni_config.model.occupancy import Footprint
 from omni_config.resolve.resolution import ResolvedStage
 
 TENSOR, LENGTH, FIXED_CACHE = "tensor_parallel_size", "max_model_len", "kv_cache_memory_bytes"

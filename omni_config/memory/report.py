@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from omni_config.memory.budget import Gpu, gpus_in_use
-from omni_config.memory.footprint import Footprint, footprint
-from omni_config.memory.stage_model import stage_models
-from omni_config.model.occupancy import GIB
+from omni_config.memory.budget import demands, occupancies
+from omni_config.model.occupancy import GIB, Demand, Occupancy
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 
 
@@ -44,20 +42,21 @@ class GpuFit:
 
 
 def fit_report(resolution: Resolution, sizes: Sequence[float]) -> tuple[list[StageFit], list[GpuFit]]:
-    footprints = {model.stage.stage_id: footprint(model) for model in stage_models(resolution)}
-    gpus = gpus_in_use(resolution, footprints, sizes)
-    stages = [_stage(stage, footprints[stage.stage_id], gpus) for stage in resolution.stages]
-    used = {gpu.index: gpu for gpu in gpus}
-    return stages, [_gpu(used.get(index) or Gpu(None, index, size * GIB, ())) for index, size in enumerate(sizes)]
+    by_stage = demands(resolution)
+    gpus = occupancies(resolution, by_stage, sizes)
+    stages = [_stage(stage, by_stage[stage.stage_id], list(gpus.values())) for stage in resolution.stages]
+    used = {int(device.id): gpu for device, gpu in gpus.items()}
+    return stages, [_gpu(index, used.get(index) or Occupancy(size * GIB, ())) for index, size in enumerate(sizes)]
 
 
-def _stage(stage: ResolvedStage, needs: Footprint, gpus: list[Gpu]) -> StageFit:
-    ranks = [(gpu, tenant) for gpu in gpus for tenant in gpu.tenants if tenant.stage is stage]
+def _stage(stage: ResolvedStage, demand: Demand, gpus: list[Occupancy]) -> StageFit:
+    needs = demand.footprint
+    ranks = [(gpu, size) for gpu in gpus for it, size in zip(gpu.demands, gpu.caches(), strict=True) if it is demand]
     cache: float | None = needs.fixed_cache
     most = cache
     if ranks and cache is None and needs.weights:
-        cache = min(gpu.caches[tenant] or 0 for gpu, tenant in ranks)
-        most = min((tenant.share or 0) * gpu.size - tenant.least_weights for gpu, tenant in ranks)
+        cache = min(size or 0 for _, size in ranks)
+        most = min(demand.share * gpu.size - needs.least_weights for gpu, _ in ranks)
     tokens = None if cache is None else needs.tokens_in(cache)
     return StageFit(
         stage.stage_id,
@@ -76,16 +75,17 @@ def _stage(stage: ResolvedStage, needs: Footprint, gpus: list[Gpu]) -> StageFit:
     )
 
 
-def _gpu(gpu: Gpu) -> GpuFit:
-    weights, cache = sum(it.weights for it in gpu.tenants), sum(size or 0 for size in gpu.caches.values())
+def _gpu(index: int, gpu: Occupancy) -> GpuFit:
+    weights = sum(demand.footprint.likely_weights for demand in gpu.demands)
+    cache = sum(size or 0 for size in gpu.caches())
     return GpuFit(
-        gpu.index,
+        index,
         _in_gib(gpu.size),
-        [tenant.stage.stage_id for tenant in gpu.tenants],
+        [demand.stage_id for demand in gpu.demands],
         _in_gib(weights),
         _in_gib(cache),
         _in_gib(gpu.size - weights - cache),
-        is_complete=all(tenant.footprint.weights for tenant in gpu.tenants),
+        is_complete=all(demand.footprint.weights for demand in gpu.demands),
     )
 
 

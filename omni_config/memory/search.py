@@ -1,15 +1,15 @@
-"""Searches for the layout that gives up least on a machine."""
+"""Searches for the layout that gives up least on a machine, and for the smallest machines that have one."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from omni_config.checkpoint.headers import Unknown
-from omni_config.memory.budget import lives_in_its_share, working_memory
 from omni_config.memory.options import Option, is_pinned, options_for
 from omni_config.memory.stage_model import stage_models
+from omni_config.model.gpus import parse_gpus
 from omni_config.model.occupancy import CONTEXT, GIB
 from omni_config.model.replicas import device_index
 from omni_config.resolve.resolution import Resolution
@@ -17,13 +17,15 @@ from omni_config.resolve.resolution import Resolution
 SHARE = "gpu_memory_utilization"
 _KEPT_BY_THE_DRIVER = GIB // 2
 _LARGEST_USEFUL_SHARE = 0.9
+_COMMON_CARDS = ("L4", "RTX4090", "RTX5090", "L40S", "H100", "H200")
+MOST_GPUS = 8
 
 Devices = list[tuple[int, ...]]
 """Those of each replica."""
 
 
 @dataclass(frozen=True)
-class Seat:
+class Setup:
     """Where and how a stage runs."""
 
     option: Option
@@ -35,13 +37,19 @@ class Seat:
 
 @dataclass(frozen=True)
 class Layout:
-    seats: Sequence[Seat]
+    setups: Sequence[Setup]
     is_tight: bool
     """Some stage has less working memory than is ample."""
 
     @property
     def gives_up_nothing(self) -> bool:
-        return not (self.is_tight or any(it.option.offloading or it.option.shortening for it in self.seats))
+        return not (self.is_tight or any(it.option.offloading or it.option.shortening for it in self.setups))
+
+
+class Machine(NamedTuple):
+    gpus: str
+    """As `--gpus` takes it."""
+    layout: Layout
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +97,8 @@ class Search:
             for way in ("keep", "spread", "pack"):
                 devices = _place(chosen, machine, way)
                 if devices and (shares := _shares(devices, machine)) is not None:
-                    seats = [Seat(it.option, devices[it], devices[it] != it.present, shares.get(it)) for it in chosen]
-                    yield Layout(seats, is_tight)
+                    setups = [Setup(it.option, devices[it], devices[it] != it.present, shares.get(it)) for it in chosen]
+                    yield Layout(setups, is_tight)
                     break
 
     def _candidates(self, machine: Sequence[float]) -> Iterator[tuple[bool, Sequence[_Claim]]]:
@@ -102,13 +110,12 @@ class Search:
 
     def _claim(self, option: Option, is_tight: bool) -> _Claim:
         stage, footprint = option.stage, option.footprint
-        assert footprint.weights is not None
-        working = working_memory(stage).least if is_tight else working_memory(stage).ample
-        need = footprint.weights.likely + (footprint.fixed_cache or footprint.request_bytes) + working
+        working = footprint.working.least if is_tight else footprint.working.ample
+        need = footprint.likely_weights + (footprint.fixed_cache or footprint.request_bytes) + working
         replicas = self._resolution.replicas_of(stage)
         present = [tuple(index for it in each.devices if (index := device_index(it)) is not None) for each in replicas]
         can_stay = stage.devices_fit and all(len(set(devices)) == option.world_size for devices in present)
-        share = replicas[0].share if lives_in_its_share(stage, replicas[0]) else None
+        share = replicas[0].reserved_share or None
         return _Claim(option, need, len(replicas), present if can_stay else None, share)
 
 
@@ -202,3 +209,21 @@ def _shares(devices: dict[_Claim, Devices], machine: Sequence[float]) -> dict[_C
         grown = least[claim] * min(growth(index) for other, index in ranks if other is claim)
         shares[claim] = max(least[claim], min(_LARGEST_USEFUL_SHARE, math.floor(100 * grown) / 100))
     return shares
+
+
+def smallest_machines(search: Search, cards: tuple[str, ...] = _COMMON_CARDS) -> Iterator[Machine]:
+    """For each card, the fewest that can start it and, if that gives something up, the fewest that do not."""
+    for card in cards:
+        has_started = False
+        for count in range(1, MOST_GPUS + 1):
+            layout = next(search.layouts(parse_gpus(card) * count), None)
+            if layout and (layout.gives_up_nothing or not has_started):
+                yield Machine(f"{count}x{card}", layout)
+                has_started = True
+                if layout.gives_up_nothing:
+                    break
+
+
+def smallest_machine(search: Search) -> Machine | None:
+    """The one with the least memory in all."""
+    return min(smallest_machines(search), key=lambda machine: sum(parse_gpus(machine.gpus)), default=None)

@@ -94,6 +94,8 @@ class StageModel:
     @cached_property
     def loads(self) -> Loading:
         """Raises Unknown."""
+        if not (self.stage.values.get("model") or self._resolution.model):
+            raise Unknown("no model is named")
         if self._changes_sizes or self.stage.values.get("hf_config_path"):
             raise Unknown("its settings change the model's config")
         if self._listed:

@@ -3,24 +3,17 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from omni_config.checkpoint.headers import Tensors, Unknown
 from omni_config.memory.loading import Part
+from omni_config.model.occupancy import Size
 from omni_config.text.wording import shorten
 
 _IN_A_BLOCK = re.compile(r"(^|\.)(\w*blocks?|layers|\w+_refiner)\.N\.")
 _PLAIN_DTYPES = ("BF16", "F16", "F32", "F64", "I64", "BOOL")
 _ONE_BYTE_METHODS = ("fp8", "int8")
 _BLOCKS_IN_FLIGHT = 2
-
-
-class Size(NamedTuple):
-    """In bytes."""
-
-    least: float
-    """A safe lower bound; 0 where there is none."""
-    likely: float
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from omni_config.memory.choices import given_up
-from omni_config.memory.machines import MOST_GPUS, Machine
 from omni_config.memory.report import GpuFit, StageFit
+from omni_config.memory.search import MOST_GPUS, Machine
 from omni_config.render.console import table, text
 from omni_config.text.wording import listing
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from omni_config.checkpoint.attention import Attention
-from omni_config.memory.budget import gib
 from omni_config.memory.footprint import cache_footprint
 from omni_config.memory.stage_model import StageModel
 from omni_config.model.findings import Finding
+from omni_config.model.occupancy import gib
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.rules import model_classes
 from omni_config.rules.building import clash, is_authored, local_stages, number, quoted

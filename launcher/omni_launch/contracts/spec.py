@@ -87,12 +87,10 @@ class Needs:
 
     platform: str
     ports: tuple[Port, ...] = ()
-    memory_shares: dict[str, tuple[float, ...]] = field(default_factory=dict)
-    """For each device index, the share that each replica on it asks for (0 if it names none)."""
+    demands: dict[str, tuple[Demand, ...]] = field(default_factory=dict)
+    """For each device index, what each rank on it takes."""
     shm_bytes: int = 0
     unix_socket: str | None = None
-    firm_shares: dict[str, float] = field(default_factory=dict)
-    """For each device index, the largest share whose replica fails unless all of it is free."""
     thorough: bool = True
     """Whether to look at packages, GPUs and shared memory too."""
     replacing: bool = False

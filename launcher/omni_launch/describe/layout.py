@@ -185,7 +185,7 @@ class _Layout:
     def _headless(self, name: str, stage: StagePlan, own: Overrides) -> ProcessSpec:
         arguments = ["--headless", *self._joining(str(stage.stage_id))]
         spec = self._process(name, arguments, is_head=False, stages=[stage], own=own)
-        spec = replace(spec, demand=None if self.platform == "cpu" else Demand())
+        spec = replace(spec, demand=None if self.platform == "cpu" else Demand(stage.stage_id))
         # The engine applies a stage's `env` only to the stages that a head starts.
         return replace(spec, env=spec.env | stage.env, stage_id=stage.stage_id, recovery=self._recovery(stage))
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from omni_config import Plan, StagePlan
+from omni_config.model.occupancy import Demand
 from omni_config.model.placement import SHARED_MEMORY
 from omni_config.model.replicas import Replica, device_ids
 from omni_launch.contracts.spec import Needs
@@ -35,20 +36,15 @@ def longest_queue(roles: Iterable[tuple[str, Sequence[str]]]) -> int:
 
 def needs_of(plan: Plan, replicas: Sequence[Replica], mask: str | None) -> Needs:
     stages = {stage.stage_id: stage for stage in plan.stages}
-    shares: dict[str, tuple[float, ...]] = {}
-    firm: dict[str, float] = {}
+    demands: dict[str, tuple[Demand, ...]] = {}
     for replica in replicas:
-        # Every other kind of stage makes do with what is free.
-        is_firm = stages[replica.stage_id].engine_args.get("diffusion_kv_mode") == "paged_scheduler"
         for device in () if replica.placed_by_others else indexes(replica.devices, mask):
-            shares[device] = (*shares.get(device, ()), replica.reserved_share)
-            if is_firm:
-                firm[device] = max(replica.share or 0, firm.get(device, 0))
+            demands[device] = (*demands.get(device, ()), Demand(replica.stage_id))
     shm_bytes = sum(_queue_bytes(stages[replica.stage_id]) for replica in replicas)
     stage_ids = {replica.stage_id for replica in replicas}
     if any(edge.transport == SHARED_MEMORY and edge.from_stage in stage_ids for edge in plan.edges):
         shm_bytes += _CONNECTOR_PAYLOADS
-    return Needs(plan.platform, memory_shares=shares, shm_bytes=shm_bytes, firm_shares=firm)
+    return Needs(plan.platform, demands=demands, shm_bytes=shm_bytes)
 
 
 def _queue_bytes(stage: StagePlan) -> int:

@@ -159,7 +159,7 @@ def test_callers_visible_devices_are_respected(monkeypatch):
 
 def test_physical_id_inside_the_mask_is_that_device():
     flags = [TTS, "--stage-id", "1", "--headless", *MASTER, *overrides(s1={"devices": "5"})]
-    assert list(described(*flags, environ={"CUDA_VISIBLE_DEVICES": "4,5"}).needs["localhost"].memory_shares) == ["1"]
+    assert list(described(*flags, environ={"CUDA_VISIBLE_DEVICES": "4,5"}).needs["localhost"].demands) == ["1"]
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,13 @@ from types import SimpleNamespace
 import pytest
 
 from omni_config import check
+from omni_config.model.occupancy import Demand
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.spec import Needs, Port
 from omni_launch.describe.layout import LayoutOptions, describe
 from omni_launch.machine import preflight
 from omni_launch.machine.ports import HeldPorts
+from omni_launch.supervise.demands import with_demands
 from tests.omni_launch.deploys import TTS
 from tests.omni_launch.machine.stubs import install, play_gpus
 
@@ -24,6 +26,14 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     install(tmp_path, monkeypatch)
     play_gpus(monkeypatch, free=[79, 20])
+
+
+def asking(shares):
+    return {device: tuple(Demand(0, share) for share in of_device) for device, of_device in shares.items()}
+
+
+def needs_of(checked):
+    return with_demands(describe(checked, LayoutOptions()), checked, {}).needs["localhost"]
 
 
 def verdict(needs):
@@ -53,22 +63,22 @@ def verdict(needs):
 def test_gpus(shares, visible, expected, monkeypatch):
     if visible is not None:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    said = verdict(Needs("cuda", memory_shares=shares))
+    said = verdict(Needs("cuda", demands=asking(shares)))
     assert said.startswith(expected) if expected else said == ""
     assert ("--no-preflight" in said) == expected.startswith("refusal")
-    assert verdict(Needs("cuda", memory_shares=shares, thorough=False)) == ""
+    assert verdict(Needs("cuda", demands=asking(shares), thorough=False)) == ""
 
 
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
         ([TTS], "doubt"),
-        (["Qwen/Qwen-Image", "--gpu-memory-utilization", "0.9"], ""),
+        (["Qwen/Qwen-Image", "--gpu-memory-utilization", "0.9"], "doubt"),
     ],
 )
 def test_a_busy_gpu_refuses_no_stage_that_makes_do(flags, expected, monkeypatch):
     play_gpus(monkeypatch, free=[10])
-    needs = describe(check(serve_flags=flags), LayoutOptions()).needs["localhost"]
+    needs = needs_of(check(serve_flags=flags))
     assert verdict(needs).partition(":")[0] == expected
 
 
@@ -77,7 +87,7 @@ def test_a_paged_diffusion_stage_needs_all_of_its_share(monkeypatch):
     paged = '{"0": {"diffusion_kv_mode": "paged_scheduler", "diffusion_kv_max_rows_per_request": 2}}'
     flags = ["/model", "--gpu-memory-utilization", "0.9", "--stage-overrides", paged]
     checked = check(serve_flags=flags, pipeline="hunyuan_image3_dit")
-    said = verdict(describe(checked, LayoutOptions()).needs["localhost"])
+    said = verdict(needs_of(checked))
     assert said.startswith("refusal: GPU 0 has 70.0 GiB free and a diffusion stage with a paged KV cache insists on 72")
 
 
@@ -94,7 +104,7 @@ def test_each_unmet_need_is_one_sentence(monkeypatch):
     monkeypatch.setattr(preflight, "find_program", lambda name: None)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         ports = (Port("", taken.getsockname()[1], "--port"), Port("127.0.0.1", 70000, "--omni-master-port"))
-        lines = verdict(Needs("cuda", ports, {"0": (0.9,)}, 2**60, unix_socket=__file__)).splitlines()
+        lines = verdict(Needs("cuda", ports, asking({"0": (0.9,)}), 2**60, unix_socket=__file__)).splitlines()
 
     hints = ["'.[serve]'", "in use", "70000 (--omni-master-port)", "--uds", "--platform cpu", "--shm-size", "--no-pre"]
     assert [hint in line for hint, line in zip(hints, lines, strict=True)] == [True] * 7
@@ -102,7 +112,7 @@ def test_each_unmet_need_is_one_sentence(monkeypatch):
 
 
 def test_cpu_platform_needs_no_gpu():
-    assert verdict(Needs("cpu", memory_shares={"5": (0.9,)})) == ""
+    assert verdict(Needs("cpu", demands=asking({"5": (0.9,)}))) == ""
 
 
 @pytest.mark.parametrize(

@@ -278,7 +278,7 @@ def test_probe_finds_a_wedged_head(bench):
 
 
 def test_stages_of_separate_launchers_load_on_a_device_in_turn(bench):
-    whole = bench.split(("first", "second"), devices=("0",), demand=Demand())
+    whole = bench.split(("first", "second"), devices=("0",), demand=Demand(0))
     head, first, second = whole.processes
 
     def detail(name):

@@ -19,7 +19,7 @@ NO_ROOM = ", which does not fit beside it"
 def stage(devices, share=0.9, number=0):
     names = [f"s{number}r{at}" for at in range(len(devices))] if len(devices) > 1 else [f"s{number}"]
     return [
-        ProcessSpec(name, (), stages=(number,), devices=(device,), demand=Demand(share) if share else None)
+        ProcessSpec(name, (), stages=(number,), devices=(device,), demand=Demand(number, share) if share else None)
         for name, device in zip(names, devices, strict=True)
     ]
 
