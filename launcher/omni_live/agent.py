@@ -21,9 +21,9 @@ class Agent:
             hooks.install(self.server_hooks())
         try:
             if identity:
-                from omni_live.admission import Admission
+                from omni_live.registration import Registration
 
-                Admission(json.loads(identity)).install()
+                Registration(json.loads(identity)).install()
             hooks.install(self.replica_hooks())
         except hooks.MissingHook as error:
             self._missing = str(error)

@@ -130,8 +130,8 @@ if __name__ == "__main__":
         run_launcher(Template(socket.socket(fileno=descriptor)))
     else:
         from omni_live.warm import engine
-        from omni_live.warm.template import Server
+        from omni_live.warm.template import ForkServer
 
         channel = socket.socket(fileno=int(sys.argv[1]))
-        server = Server(load, engine.adjust_fork)
+        server = ForkServer(load, engine.adjust_fork)
         server.run(channel)

@@ -11,7 +11,7 @@ from omni_config import CheckResult, mask_argv
 from omni_config.text.wording import listing
 from omni_launch.contracts.backend import Opened
 from omni_launch.contracts.errors import LaunchError
-from omni_launch.contracts.spec import LOCAL_HOST, Deployment
+from omni_launch.contracts.spec import LOCAL_HOST, Lineup
 from omni_launch.describe import per_host
 from omni_launch.describe.layout import LayoutOptions
 from omni_launch.machine.local import LocalHost
@@ -29,7 +29,7 @@ class ByHandBackend:
     ports: HeldPorts | None = None
     """Those that are chosen already."""
 
-    def describe(self, checked: CheckResult) -> Deployment:
+    def describe(self, checked: CheckResult) -> Lineup:
         whole = per_host.describe(checked, self.options)
         return whole if self.host is None else per_host.share(whole, self.host, self.own_address)
 
@@ -59,7 +59,7 @@ class ByHandBackend:
             _check_master_name(share.master[0], must_resolve=self.own_address is None)
         yield Opened({LOCAL_HOST: LocalHost(folder, grace, self.ports)}, self._on_this_machine)
 
-    def _on_this_machine(self, checked: CheckResult) -> Deployment:
+    def _on_this_machine(self, checked: CheckResult) -> Lineup:
         share = self.describe(checked)
         (needs,) = share.needs.values()
         processes = tuple(replace(spec, host=LOCAL_HOST) for spec in share.processes)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from omni_config import CheckResult
 from omni_launch.contracts.backend import Opened
-from omni_launch.contracts.spec import LOCAL_HOST, Deployment
+from omni_launch.contracts.spec import LOCAL_HOST, Lineup
 from omni_launch.describe import layout
 from omni_launch.describe.layout import LayoutOptions
 from omni_launch.machine.local import LocalHost
@@ -20,7 +20,7 @@ class LocalBackend:
     ports: HeldPorts | None = None
     """Those that are chosen already."""
 
-    def describe(self, checked: CheckResult) -> Deployment:
+    def describe(self, checked: CheckResult) -> Lineup:
         return layout.describe(checked, self.options)
 
     def instructions(self, checked: CheckResult) -> list[str]:

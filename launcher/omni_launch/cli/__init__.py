@@ -26,7 +26,7 @@ _COMMANDS = {
 }
 
 
-class _Commands(click.Group):
+class _LaunchCommands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -41,7 +41,7 @@ class _Commands(click.Group):
             raise click.ClickException(mask_prose(str(error))) from None
 
 
-@click.group(cls=_Commands, context_settings={"max_content_width": 110})
+@click.group(cls=_LaunchCommands, context_settings={"max_content_width": 110})
 @click.version_option(package_name="omni-config", prog_name="omni-launch")
 def main() -> None:
     """Run a checked deployment on vLLM-Omni, supervise it, and leave nothing behind."""

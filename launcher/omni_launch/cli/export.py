@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from omni_launch.cli.shared_options import Seconds, input_options, take
-from omni_launch.supervise.timing import Settings
+from omni_launch.supervise.timing import Timing
 
 
 @click.group()
@@ -37,8 +37,8 @@ def export() -> None:
 @click.option("--cpu-request", metavar="CORES", help="The CPU that each pod reserves, such as 8.")
 @click.option("--memory-request", metavar="SIZE", help="The memory that each pod reserves, such as 32Gi.")
 @click.option("--recreate", is_flag=True, help="Stop the old pod before its successor starts, to need no spare GPU.")
-@click.option("--drain", type=Seconds(), default=Settings.drain, help="How long to wait for requests in flight.")
-@click.option("--grace", type=Seconds(), default=Settings.grace, help="The time between SIGTERM and SIGKILL.")
+@click.option("--drain", type=Seconds(), default=Timing.drain, help="How long to wait for requests in flight.")
+@click.option("--grace", type=Seconds(), default=Timing.grace, help="The time between SIGTERM and SIGKILL.")
 @click.option("--probe-interval", type=Seconds(), default=0, help="Send a real request this often; 0 for never.")
 def kubernetes(serve_flags: tuple[str, ...], **options: Any) -> None:
     """Check a deployment and print its Kubernetes manifests.
@@ -48,13 +48,13 @@ def kubernetes(serve_flags: tuple[str, ...], **options: Any) -> None:
     if not serve_flags and options["plan_file"] is None:
         raise click.UsageError("Give a MODEL or --plan.")
 
-    from omni_launch.cli.checking import Request
     from omni_launch.export.application import ExportOptions
     from omni_launch.export.manifests import manifests
     from omni_launch.export.quoting import manifest_yaml
     from omni_launch.export.workloads import arrange
+    from omni_launch.launch.request import ServeRequest
 
-    checked = take(Request, options, serve_flags=serve_flags).check()
+    checked = take(ServeRequest, options, serve_flags=serve_flags).check()
     application = arrange(checked, ExportOptions(**options), os.environ)
     click.echo(manifest_yaml(manifests(application)), nl=False)
     for warning in application.warnings:

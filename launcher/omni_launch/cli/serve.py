@@ -12,7 +12,7 @@ from omni_launch.cli import weight_options as weights
 from omni_launch.cli.backend_options import BackendOptions
 from omni_launch.cli.shared_options import Seconds, format_option, input_options, take
 from omni_launch.contracts.spec import LOCAL_HOST
-from omni_launch.supervise.timing import Settings
+from omni_launch.supervise.timing import Timing
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "show_default": True})
@@ -33,10 +33,10 @@ from omni_launch.supervise.timing import Settings
 @click.option(
     "--max-restarts",
     type=click.IntRange(min=0),
-    default=Settings.max_restarts,
+    default=Timing.max_restarts,
     help="Give up after this many restarts in a row.",
 )
-@click.option("--drain", type=Seconds(), default=Settings.drain, help="How long to wait for requests in flight.")
+@click.option("--drain", type=Seconds(), default=Timing.drain, help="How long to wait for requests in flight.")
 @click.option(
     "--grace",
     type=Seconds(),
@@ -90,13 +90,13 @@ def serve(
     where = take(BackendOptions, options)
     policy = weights.start_policy(**{name: options.pop(name) for name in list(options) if name.startswith("weights_")})
 
-    from omni_launch.cli.checking import Request
     from omni_launch.cli.dry_run import as_json, as_text
-    from omni_launch.cli.launch import LaunchOptions, launch
-    from omni_launch.cli.ports import choose_master_port, with_chosen_port
-    from omni_launch.cli.this_machine import check_against_own_gpus, check_here
     from omni_launch.describe.grace import default_grace
     from omni_launch.describe.layout import LayoutOptions, plan_of
+    from omni_launch.launch.assembly import RunOptions, launch
+    from omni_launch.launch.choices import choose_master_port, with_chosen_port
+    from omni_launch.launch.request import ServeRequest
+    from omni_launch.launch.this_machine import check_against_own_gpus, check_here
     from omni_launch.machine.ports import HeldPorts
 
     if secrets_from_env:
@@ -106,7 +106,7 @@ def serve(
     shapes_stages = policy != weights.start_policy()
     needs_stages = layout == "split" or bool(options["place"]) or where.backend == "ray" or shapes_stages
     ports = click.get_current_context().with_resource(closing(HeldPorts()))
-    request = take(Request, options, serve_flags=with_chosen_port(serve_flags, ports.choose))
+    request = take(ServeRequest, options, serve_flags=with_chosen_port(serve_flags, ports.choose))
     request, checked = check_here(request, will_run=not dry_run, needs_stages=needs_stages)
     if shapes_stages:
         plan_of(checked, "A --weights option")
@@ -122,16 +122,16 @@ def serve(
         warm=on_cpu if warm is None else warm,
     )
     backend = where.choose(checked, choices, ports)
-    deployment = backend.describe(checked)
-    for warning in deployment.warnings:
+    lineup = backend.describe(checked)
+    for warning in lineup.warnings:
         click.echo(warning, err=True)
     if not dry_run:
-        if list(deployment.needs) == [LOCAL_HOST] and not options["no_preflight"]:
+        if list(lineup.needs) == [LOCAL_HOST] and not options["no_preflight"]:
             check_against_own_gpus(checked)
         grace = default_grace(checked) if grace is None else grace
-        sys.exit(launch(request, checked, backend, policy, LaunchOptions(grace=grace, **options)))
+        sys.exit(launch(request, checked, backend, policy, RunOptions(grace=grace, **options)))
     elif output_format == "json":
-        click.echo(as_json(deployment))
+        click.echo(as_json(lineup))
     else:
         # As bytes, because a path need not be valid UTF-8.
-        click.echo(os.fsencode("\n".join([as_text(deployment), *backend.instructions(checked)])))
+        click.echo(os.fsencode("\n".join([as_text(lineup), *backend.instructions(checked)])))

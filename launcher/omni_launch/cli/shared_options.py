@@ -45,7 +45,7 @@ def with_options(command: Command, *options: Callable[[Command], Command]) -> Co
 
 
 def input_options(command: Command) -> Command:
-    """The fields of `Request`."""
+    """The fields of `ServeRequest`."""
     return with_options(
         command,
         click.option(

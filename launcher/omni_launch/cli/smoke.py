@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import click
 
 from omni_launch.contracts.errors import LaunchError
-from omni_launch.smoke.client import Server, SmokeError
+from omni_launch.smoke.client import SmokeError, SmokeTarget
 from omni_launch.smoke.endpoints import ENDPOINTS, Request
 from omni_launch.smoke.hooks import own_request, own_server
 from omni_launch.smoke.waves import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_S, run_smoke
@@ -55,7 +55,7 @@ def _timeout(context: click.Context, option: click.Parameter, seconds: float) ->
     return seconds
 
 
-def _find_run(name: str | None, api_key: str | None, endpoint: str | None) -> tuple[Server, Request | None]:
+def _find_run(name: str | None, api_key: str | None, endpoint: str | None) -> tuple[SmokeTarget, Request | None]:
     from omni_launch.state.runs import find_run
 
     run = find_run(name)
@@ -95,7 +95,7 @@ def smoke(
     if name and url:
         raise click.UsageError("give either NAME or --url, not both")
     if url:
-        server, request = Server(url, api_key), Request(endpoint) if endpoint else None
+        server, request = SmokeTarget(url, api_key), Request(endpoint) if endpoint else None
     else:
         server, request = _find_run(name, api_key, endpoint)
     try:

@@ -8,14 +8,14 @@ from typing import Protocol
 
 from omni_config import CheckResult
 from omni_launch.contracts.host import Host
-from omni_launch.contracts.spec import Deployment
+from omni_launch.contracts.spec import Lineup
 
 
 @dataclass(frozen=True)
 class Opened:
     hosts: Mapping[str, Host]
     """By the names that the descriptions use."""
-    describe: Callable[[CheckResult], Deployment]
+    describe: Callable[[CheckResult], Lineup]
     """What to run on them. Pure, and with every choice fixed, so a later check gets the same ports and addresses."""
     grow: Callable[[CheckResult], None] = lambda _: None
     """Reserve what a changed deployment needs beyond what is held, or raise `LaunchError`."""
@@ -26,7 +26,7 @@ class Opened:
 class Backend(Protocol):
     """Holds the user's choices. Any call may raise `LaunchError`."""
 
-    def describe(self, checked: CheckResult) -> Deployment:
+    def describe(self, checked: CheckResult) -> Lineup:
         """What `--dry-run` prints. Pure: it needs no engine and no host."""
 
     def instructions(self, checked: CheckResult) -> list[str]:

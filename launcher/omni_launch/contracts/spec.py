@@ -52,7 +52,7 @@ class ProcessSpec:
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class HeadEndpoint:
     """Where the head answers HTTP."""
 
     host: str
@@ -98,11 +98,11 @@ class Needs:
 
 
 @dataclass(frozen=True)
-class Deployment:
+class Lineup:
     """Everything the supervisor runs."""
 
     processes: tuple[ProcessSpec, ...]
-    endpoint: Endpoint | None = None
+    endpoint: HeadEndpoint | None = None
     """None for a headless stage whose frontend is run by someone else."""
     master: tuple[str, int] | None = None
     external_stages: dict[int, Recovery] = field(default_factory=dict)

@@ -6,28 +6,28 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from omni_config import CheckResult
-from omni_launch.contracts.spec import Deployment
+from omni_launch.contracts.spec import Lineup
 from omni_live import IDENTITY_VARIABLE
 from omni_live.identity import Identity
 
 NAME_VARIABLE = "OMNI_LAUNCH_DEPLOYMENT"
 
 
-def with_identity(deployment: Deployment, checked: CheckResult, token: str, environ: Mapping[str, str]) -> Deployment:
+def with_identity(lineup: Lineup, checked: CheckResult, token: str, environ: Mapping[str, str]) -> Lineup:
     """`token` is random, and the same for as long as the launcher lives."""
-    if deployment.master is None:
-        return deployment
+    if lineup.master is None:
+        return lineup
     is_one_role = "stage_id" in checked.flags
-    is_whole = not is_one_role and deployment.endpoint is not None and not deployment.external_stages
+    is_whole = not is_one_role and lineup.endpoint is not None and not lineup.external_stages
     identity = Identity(
         launch=token if is_whole else "",
         name=environ.get(NAME_VARIABLE) or ("" if is_one_role or is_whole else _digest_of_plan(checked)),
-        model=deployment.model,
+        model=lineup.model,
         revision=checked.flags.get("revision") or "",
-        pipeline=deployment.pipeline,
+        pipeline=lineup.pipeline,
     )
     variables = {IDENTITY_VARIABLE: json.dumps(identity)}
-    return replace(deployment, processes=tuple(replace(it, env=it.env | variables) for it in deployment.processes))
+    return replace(lineup, processes=tuple(replace(it, env=it.env | variables) for it in lineup.processes))
 
 
 def _digest_of_plan(checked: CheckResult) -> str:

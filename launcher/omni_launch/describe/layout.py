@@ -11,7 +11,7 @@ from omni_config.model.occupancy import Demand
 from omni_config.model.replicas import Replica, device_ids, devices_used
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.policy import StartPolicy
-from omni_launch.contracts.spec import LOCAL_HOST, Deployment, Endpoint, Needs, Port, ProcessSpec, Recovery, temp_path
+from omni_launch.contracts.spec import LOCAL_HOST, HeadEndpoint, Lineup, Needs, Port, ProcessSpec, Recovery, temp_path
 from omni_launch.describe.needs import indexes, longest_queue, needs_of
 
 DEFAULT_PORT = 8000
@@ -42,8 +42,8 @@ class LayoutOptions:
     warm: bool = False
 
 
-def describe(checked: CheckResult, options: LayoutOptions) -> Deployment:
-    return _Layout(checked, options).deployment()
+def describe(checked: CheckResult, options: LayoutOptions) -> Lineup:
+    return _ProcessLayout(checked, options).lineup()
 
 
 def plan_of(checked: CheckResult, needed_by: str) -> Plan:
@@ -62,7 +62,7 @@ def overrides_flag(flags: ServeFlags, *layers: Overrides) -> list[str]:
     return ["--stage-overrides", json.dumps(merged)] if merged else []
 
 
-class _Layout:
+class _ProcessLayout:
     def __init__(self, checked: CheckResult, options: LayoutOptions) -> None:
         assert checked.release is not None
         self.plan = checked.plan
@@ -87,7 +87,7 @@ class _Layout:
             int(flags.get("omni_master_port") or options.master_port),
         )
 
-    def deployment(self) -> Deployment:
+    def lineup(self) -> Lineup:
         plan, flags = self.plan, self.typed
         if not self.model:
             raise LaunchError("There is no model to serve: give one, as in `omni-launch serve MODEL`.")
@@ -120,7 +120,7 @@ class _Layout:
         has_head = processes[0].is_head
         distributed = self.split or "stage_id" in flags
         own_stages = {stage_id for spec in processes for stage_id in spec.stages}
-        return Deployment(
+        return Lineup(
             processes=tuple(processes),
             endpoint=self._endpoint() if has_head else None,
             master=self.master if distributed else None,
@@ -286,11 +286,11 @@ class _Layout:
         ports += [Port(*self.master, "--omni-master-port")] if distributed else []
         return replace(needs, ports=tuple(ports), unix_socket=head.unix_socket)
 
-    def _endpoint(self) -> Endpoint:
+    def _endpoint(self) -> HeadEndpoint:
         flags = self.typed
         host = flags.get("host") or "0.0.0.0"
         loopback = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host)
-        return Endpoint(
+        return HeadEndpoint(
             host=(self.options.head_address or loopback) if loopback else host,
             port=self._http_port(),
             uds=flags.get("uds"),

@@ -7,12 +7,12 @@ from dataclasses import replace
 from omni_config import CheckResult
 from omni_config.text.wording import listing
 from omni_launch.contracts.errors import LaunchError
-from omni_launch.contracts.spec import Deployment
+from omni_launch.contracts.spec import Lineup
 from omni_launch.describe import layout
 from omni_launch.describe.layout import LayoutOptions
 
 
-def describe(checked: CheckResult, options: LayoutOptions) -> Deployment:
+def describe(checked: CheckResult, options: LayoutOptions) -> Lineup:
     """For hosts that each start their own share."""
     layout.plan_of(checked, "--on-host")
     if checked.placement is None:
@@ -28,7 +28,7 @@ def describe(checked: CheckResult, options: LayoutOptions) -> Deployment:
     return whole
 
 
-def share(whole: Deployment, name: str, own_address: str | None) -> Deployment:
+def share(whole: Lineup, name: str, own_address: str | None) -> Lineup:
     if (host := name.lower()) not in whole.needs:
         raise LaunchError(f"--place gives nothing to `{name}`; --on-host takes {listing(whole.needs, 'or')}.")
     added = ("--omni-replica-address", own_address) if own_address else ()

@@ -7,14 +7,14 @@ import yaml
 
 from omni_config import CheckResult, ServeFlags, mask_argv
 from omni_config.text.credentials import json_object
-from omni_launch.contracts.spec import Deployment, ProcessSpec, temp_path
+from omni_launch.contracts.spec import Lineup, ProcessSpec, temp_path
 
 FLAGS_FILE = "flags.yaml"
 
 
-def with_private_flags(deployment: Deployment, checked: CheckResult) -> Deployment:
+def with_private_flags(lineup: Lineup, checked: CheckResult) -> Lineup:
     """The same processes, with each flag that holds a credential moved to a `--config` file that only they can read."""
-    return replace(deployment, processes=tuple(_moved(spec, checked) for spec in deployment.processes))
+    return replace(lineup, processes=tuple(_moved(spec, checked) for spec in lineup.processes))
 
 
 def _moved(spec: ProcessSpec, checked: CheckResult) -> ProcessSpec:

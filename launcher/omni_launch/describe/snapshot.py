@@ -6,21 +6,21 @@ from dataclasses import replace
 import yaml
 
 from omni_config import CheckResult
-from omni_launch.contracts.spec import Deployment, ProcessSpec, temp_path
+from omni_launch.contracts.spec import Lineup, ProcessSpec, temp_path
 from omni_launch.describe.private_flags import with_private_flags
 
 # `--config` is not among them, because its flags are spelled out for each process.
 _FILE_FLAGS = ("deploy_config", "strategy_config", "forced_aligner_config")
 
 
-def as_started(deployment: Deployment, checked: CheckResult) -> Deployment:
+def as_started(lineup: Lineup, checked: CheckResult) -> Lineup:
     """What a host is given: the described processes, with the checked files and no credential in their arguments."""
-    return with_private_flags(with_checked_files(deployment, checked), checked)
+    return with_private_flags(with_checked_files(lineup, checked), checked)
 
 
-def with_checked_files(deployment: Deployment, checked: CheckResult) -> Deployment:
+def with_checked_files(lineup: Lineup, checked: CheckResult) -> Lineup:
     """The same processes, with their file flags pointing at copies in each one's temporary folder."""
-    processes = deployment.processes
+    processes = lineup.processes
     paths = {name: os.path.abspath(path) for name in _FILE_FLAGS if (path := checked.flags.get(name))}
     for flag in checked.flags.written:
         if flag.dest in paths and paths[flag.dest] in checked.texts:
@@ -28,7 +28,7 @@ def with_checked_files(deployment: Deployment, checked: CheckResult) -> Deployme
             files = _copies(flag.dest, chain, checked)
             tokens = (f"--{flag.dest.replace('_', '-')}", temp_path(next(iter(files))))
             processes = tuple(_redirected(spec, flag.tokens, tokens, files) for spec in processes)
-    return replace(deployment, processes=processes)
+    return replace(lineup, processes=processes)
 
 
 def _deploy_chain(checked: CheckResult, paths: dict[str, str]) -> list[str]:

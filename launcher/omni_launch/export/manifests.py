@@ -34,7 +34,7 @@ def manifests(app: Application) -> list[Object]:
         # Stages connect to many ports of the pod itself, and the frontend is ready only after they have.
         master["spec"] |= {"clusterIP": "None", "publishNotReadyAddresses": True}
         objects.append(master)
-    return [*objects, _network_policy(app), *(_deployment(app, pod) for pod in app.pods)]
+    return [*objects, _network_policy(app), *(_lineup(app, pod) for pod in app.pods)]
 
 
 def _selector(app: Application, pod: Pod | None = None) -> dict[str, str]:
@@ -67,7 +67,7 @@ def _network_policy(app: Application) -> Object:
     }
 
 
-def _deployment(app: Application, pod: Pod) -> Object:
+def _lineup(app: Application, pod: Pod) -> Object:
     # A changed ConfigMap alone would restart nothing.
     annotations = {"omni-config/files-sha256": pod.settings_digest}
     rolling = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}

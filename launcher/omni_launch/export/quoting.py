@@ -66,7 +66,7 @@ def literal(text: str) -> str:
     return text.replace("$", "$$")
 
 
-class _Dumper(yaml.SafeDumper):
+class _ManifestDumper(yaml.SafeDumper):
     """Quotes whatever any YAML reader could take for something other than a string."""
 
     def ignore_aliases(self, data: Any) -> bool:
@@ -78,8 +78,8 @@ class _Dumper(yaml.SafeDumper):
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
-_Dumper.add_representer(str, _Dumper.represent_text)
+_ManifestDumper.add_representer(str, _ManifestDumper.represent_text)
 
 
 def manifest_yaml(documents: Iterable[Mapping[str, Any]]) -> str:
-    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=2**20)
+    return yaml.dump_all(documents, Dumper=_ManifestDumper, sort_keys=False, width=2**20)

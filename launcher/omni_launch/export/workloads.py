@@ -36,12 +36,12 @@ def arrange(checked: CheckResult, options: ExportOptions, environ: Mapping[str, 
     _refuse_per_pod_flags(checked.flags)
     in_pods, nodes = _placed_in_pods(checked, options)
     placed = portable(in_pods)
-    deployment = per_host.describe(placed, LayoutOptions(split=options.layout == "split"))
-    plan, flags, placement, model = plan_of(placed, "An export"), placed.flags, placed.placement, deployment.model
+    lineup = per_host.describe(placed, LayoutOptions(split=options.layout == "split"))
+    plan, flags, placement, model = plan_of(placed, "An export"), placed.flags, placed.placement, lineup.model
     assert placement is not None
     name = name_for(mask_argv([model])[0]) if options.name is None else require_valid("--name", options.name)
     http_port = flags.get("port") if "port" in flags else DEFAULT_PORT
-    master_port = deployment.master[1] if deployment.master else None
+    master_port = lineup.master[1] if lineup.master else None
     if http_port == master_port or not all(0 < port < 2**16 for port in (http_port, master_port or 1)):
         raise LaunchError("--port and --omni-master-port must be two different ports between 1 and 65535.")
     status_port = next(port for port in _STATUS_PORTS if port not in (http_port, master_port))
@@ -72,7 +72,7 @@ def arrange(checked: CheckResult, options: ExportOptions, environ: Mapping[str, 
                 [*common, *joining, *(serving if is_head else [])],
                 is_head,
                 device_count(placed, component) if stages else _frontend_devices(plan),
-                deployment.needs[component].shm_bytes,
+                lineup.needs[component].shm_bytes,
                 nodes.get(component),
                 _settings_digest(plan, stages, is_head=is_head),
                 # A stage's launcher does not see the requests, so its pod outwaits the frontend's drain.
@@ -100,7 +100,7 @@ def arrange(checked: CheckResult, options: ExportOptions, environ: Mapping[str, 
         http_port=http_port,
         status_port=status_port,
         master_port=master_port,
-        start_seconds=math.ceil(deployment.init_timeout),
+        start_seconds=math.ceil(lineup.init_timeout),
         stop_seconds=math.ceil(options.drain + options.grace + KILL_WAIT) + 10,
         warnings=new_warnings(checked, in_pods) if checked.placement is None else (),
         notes=[

@@ -27,7 +27,7 @@ LEDGER_PATTERN = "ledger-*.json"
 _LONGEST_RECORD = 2**20
 
 
-class Ledger:
+class ProcessLedger:
     def __init__(self, path: Path, grace: float) -> None:
         self.path = path
         self._grace = grace
@@ -125,7 +125,7 @@ def sweep(path: Path, sent: bytes = b"") -> list[int]:
     """End all that a ledger records, or `sent` in its place. Survivors stay in it. Safe to run twice at once."""
     groups, grace = _load(path, sent)
     survivors = stop_groups(groups, grace)
-    Ledger(path, grace).save(groups)
+    ProcessLedger(path, grace).save(groups)
     return survivors
 
 

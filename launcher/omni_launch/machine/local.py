@@ -19,7 +19,7 @@ from omni_launch.machine.child import Child, Start, start_cold
 from omni_launch.machine.connections import count_connections, listens_on
 from omni_launch.machine.device_locks import DeviceLocks
 from omni_launch.machine.group import Group, Scanner, Trace
-from omni_launch.machine.guardian import LEDGER_PATTERN, Guardian, Ledger, stop_groups
+from omni_launch.machine.guardian import LEDGER_PATTERN, Guardian, ProcessLedger, stop_groups
 from omni_launch.machine.installation import find_program
 from omni_launch.machine.ports import HeldPorts
 from omni_launch.machine.preflight import unmet_needs
@@ -35,7 +35,7 @@ class LocalHost:
 
     def __init__(self, ledger_dir: Path, grace: float, ports: HeldPorts | None = None) -> None:
         self._ports = ports or HeldPorts()
-        self._ledger = Ledger(ledger_dir / LEDGER_PATTERN.replace("*", uuid.uuid4().hex[:12]), grace)
+        self._ledger = ProcessLedger(ledger_dir / LEDGER_PATTERN.replace("*", uuid.uuid4().hex[:12]), grace)
         self._guardian = Guardian(self._ledger.path)
         self._grace = grace
         self._children: dict[str, Child] = {}

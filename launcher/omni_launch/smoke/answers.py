@@ -12,7 +12,7 @@ _END_OF_STREAM = "[DONE]"
 
 
 @dataclass(frozen=True)
-class Answer:
+class HttpAnswer:
     content_type: str
     body: bytes
 
@@ -87,7 +87,7 @@ class _ChatContent:
             self.text += str(content or message.get("reasoning") or message.get("reasoning_content") or "")
 
 
-def read_chat(answer: Answer, outputs: Collection[str]) -> str:
+def read_chat(answer: HttpAnswer, outputs: Collection[str]) -> str:
     if answer.is_event_stream:
         events = answer.event_data()
         documents = [_json_object(event) for event in events if event != _END_OF_STREAM]
@@ -115,7 +115,7 @@ def read_chat(answer: Answer, outputs: Collection[str]) -> str:
     return ", ".join(found.values())
 
 
-def read_audio(answer: Answer, outputs: Collection[str]) -> str:
+def read_audio(answer: HttpAnswer, outputs: Collection[str]) -> str:
     if not answer.is_event_stream:
         return describe_audio(answer.body)
     events = [_json_object(event) for event in answer.event_data() if event != _END_OF_STREAM]
@@ -125,7 +125,7 @@ def read_audio(answer: Answer, outputs: Collection[str]) -> str:
     return describe_audio(b"".join(chunks))
 
 
-def read_image(answer: Answer, outputs: Collection[str]) -> str:
+def read_image(answer: HttpAnswer, outputs: Collection[str]) -> str:
     if answer.content_type.startswith("image/"):
         return describe_image(answer.body)
     images = _objects(_json_object(answer.body), "data")
@@ -134,5 +134,5 @@ def read_image(answer: Answer, outputs: Collection[str]) -> str:
     return ", ".join(describe_image(from_base64(image.get("b64_json"))) for image in images)
 
 
-def read_video(answer: Answer, outputs: Collection[str]) -> str:
+def read_video(answer: HttpAnswer, outputs: Collection[str]) -> str:
     return describe_video(answer.body)

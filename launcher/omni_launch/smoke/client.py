@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urlsplit
 
 from omni_launch.contracts.errors import LaunchError
-from omni_launch.smoke.answers import Answer, error_message
+from omni_launch.smoke.answers import HttpAnswer, error_message
 from omni_launch.smoke.endpoints import ENDPOINTS, Request
 from omni_launch.smoke.media import BadAnswer
 
@@ -25,7 +25,7 @@ class SmokeError(LaunchError):
 
 
 @dataclass(frozen=True)
-class Server:
+class SmokeTarget:
     """Where a deployment listens: a base URL, or `unix:` and the path of a socket."""
 
     url: str
@@ -66,7 +66,7 @@ def _is_this_host(host: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RequestResult:
     """What became of one request."""
 
     failure: Failure | None
@@ -81,7 +81,7 @@ class Outcome:
         return self.failure is None
 
 
-async def send(client: "httpx.AsyncClient", request: Request, timeout: float | None) -> Outcome:
+async def send(client: "httpx.AsyncClient", request: Request, timeout: float | None) -> RequestResult:
     import httpx
 
     endpoint = ENDPOINTS[request.endpoint]
@@ -92,10 +92,10 @@ async def send(client: "httpx.AsyncClient", request: Request, timeout: float | N
     received = bytearray()
     started = time.perf_counter()
 
-    def outcome(failure: Failure | None, message: str, latency: float | None = None) -> Outcome:
+    def outcome(failure: Failure | None, message: str, latency: float | None = None) -> RequestResult:
         if key := client.headers.get("Authorization", "").removeprefix("Bearer "):
             message = message.replace(key, "***") if failure else message
-        return Outcome(failure, message, status, first_byte, latency or time.perf_counter() - started)
+        return RequestResult(failure, message, status, first_byte, latency or time.perf_counter() - started)
 
     try:
         async with asyncio.timeout(timeout), client.stream("POST", endpoint.path, **payload) as response:
@@ -114,7 +114,7 @@ async def send(client: "httpx.AsyncClient", request: Request, timeout: float | N
     latency = time.perf_counter() - started
     if status != 200:
         return outcome("http-error", f"HTTP {status}: {error_message(bytes(received)) or response.reason_phrase}")
-    answer = Answer(response.headers.get("content-type", ""), bytes(received))
+    answer = HttpAnswer(response.headers.get("content-type", ""), bytes(received))
     try:
         # Decoding in the event loop would add to the latency of the requests still in flight.
         return outcome(None, await asyncio.to_thread(request.read, answer), latency)

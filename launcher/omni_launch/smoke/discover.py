@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from omni_launch.smoke.client import Outcome, SmokeError, send
+from omni_launch.smoke.client import RequestResult, SmokeError, send
 from omni_launch.smoke.endpoints import Request, request_for_outputs
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ async def with_voice(client: "httpx.AsyncClient", request: Request, timeout: flo
     return replace(request, extra={"voice": voices[0], **request.extra}) if voices else request
 
 
-async def _ask(client: "httpx.AsyncClient", request: Request, timeout: float | None) -> Outcome:
+async def _ask(client: "httpx.AsyncClient", request: Request, timeout: float | None) -> RequestResult:
     outcome = await send(client, request, timeout)
     if outcome.status in (401, 403):
         raise SmokeError(f"{outcome.message}; give the server's key with --api-key or VLLM_API_KEY")
@@ -59,7 +59,7 @@ async def _ask(client: "httpx.AsyncClient", request: Request, timeout: float | N
     return outcome
 
 
-def _is_refusal(outcome: Outcome) -> bool:
+def _is_refusal(outcome: RequestResult) -> bool:
     """Whether the server lacks the endpoint. One that has it and fails must not be passed over for another."""
     lacks_stage = re.search(r"No (diffusion|final video output) stage|not (initialized|support)", outcome.message)
     return outcome.status in (400, 404, 405, 422, 501) or (outcome.status == 503 and lacks_stage is not None)

@@ -14,7 +14,7 @@ _GENERIC_DIFFUSION = "generic_diffusion"
 class Endpoint:
     path: str
     body: Mapping[str, Any]
-    read: Callable[[answers.Answer, Collection[str]], str]
+    read: Callable[[answers.HttpAnswer, Collection[str]], str]
     streams: bool = False
     is_form: bool = False
 
@@ -60,7 +60,7 @@ class Request:
             fields["min_tokens"] = self.extra.get("min_tokens")
         return {name: value for name, value in fields.items() if value is not None}
 
-    def read(self, answer: answers.Answer) -> str:
+    def read(self, answer: answers.HttpAnswer) -> str:
         asked = self.extra.get("modalities")
         outputs = [output for output in self.outputs if not isinstance(asked, list) or output in asked]
         return ENDPOINTS[self.endpoint].read(answer, outputs)

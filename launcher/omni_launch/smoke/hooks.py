@@ -7,13 +7,13 @@ import click
 
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.smoke import waves
-from omni_launch.smoke.client import Server
+from omni_launch.smoke.client import SmokeTarget
 from omni_launch.smoke.endpoints import Request, request_for
 
 
-def own_server(url: str, api_key: str | None) -> Server:
+def own_server(url: str, api_key: str | None) -> SmokeTarget:
     # The certificate names the public host, not the address that the launcher listens on.
-    return Server(url, api_key, verify_tls=False)
+    return SmokeTarget(url, api_key, verify_tls=False)
 
 
 def own_request(pipeline: str, outputs: Sequence[str | None]) -> Request | None:

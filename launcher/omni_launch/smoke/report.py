@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from omni_launch.smoke.client import Outcome
+from omni_launch.smoke.client import RequestResult
 from omni_launch.smoke.endpoints import ENDPOINTS, Request
 
 _PERCENTILES = {"p50": 50, "p90": 90, "p99": 99, "max": 100}
@@ -24,12 +24,12 @@ def percentiles(values: list[float]) -> dict[str, float] | None:
 class Report:
     url: str
     request: Request
-    waves: list[list[Outcome]]
+    waves: list[list[RequestResult]]
     waves_asked: int
     duration_s: float
 
     @property
-    def outcomes(self) -> list[Outcome]:
+    def outcomes(self) -> list[RequestResult]:
         return [outcome for wave in self.waves for outcome in wave]
 
     @property

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from omni_launch.smoke.client import Outcome, Server, send
+from omni_launch.smoke.client import RequestResult, SmokeTarget, send
 from omni_launch.smoke.discover import choose_request, with_voice
 from omni_launch.smoke.endpoints import ENDPOINTS, Request
 from omni_launch.smoke.report import Report
@@ -15,10 +15,10 @@ DEFAULT_CONCURRENCY = 4
 DEFAULT_TIMEOUT_S = 300.0
 
 
-def probe(server: Server, request: Request | None, timeout: float | None) -> Outcome:
+def probe(server: SmokeTarget, request: Request | None, timeout: float | None) -> RequestResult:
     """Send one request. Without one, ask the server what it makes; only that can raise `SmokeError`."""
 
-    async def run() -> Outcome:
+    async def run() -> RequestResult:
         async with server.connect() as client:
             chosen = request or await choose_request(client, {}, timeout)
             return await send(client, await with_voice(client, chosen, timeout), timeout)
@@ -27,7 +27,7 @@ def probe(server: Server, request: Request | None, timeout: float | None) -> Out
 
 
 def run_smoke(
-    server: Server,
+    server: SmokeTarget,
     request: Request | None = None,
     *,
     concurrency: int = DEFAULT_CONCURRENCY,
@@ -45,7 +45,7 @@ def run_smoke(
             chosen = replace(chosen, extra={**chosen.extra, **(extra or {})}, stream=streams)
             chosen = await with_voice(client, chosen, timeout)
             started = time.perf_counter()
-            sent: list[list[Outcome]] = []
+            sent: list[list[RequestResult]] = []
             for _ in range(waves):
                 sent.append(await asyncio.gather(*(send(client, chosen, timeout) for _ in range(concurrency))))
                 # More waves at a server that answers nothing would only multiply the wait.

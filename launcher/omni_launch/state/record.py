@@ -72,7 +72,7 @@ class Launcher:
 
 
 @dataclass(frozen=True)
-class Record:
+class RunRecord:
     launcher: Launcher
     status: Status
     notes: dict[str, Any]
@@ -81,7 +81,7 @@ class Record:
         return {"state_version": STATE_VERSION, **asdict(self)}
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> "Record":
+    def from_stored(cls, stored: dict[str, Any]) -> "RunRecord":
         if stored["state_version"] != STATE_VERSION:
             raise ValueError(f"its format, {stored['state_version']}, is unknown to this release")
         status = stored["status"]

@@ -19,7 +19,7 @@ from omni_launch.machine import guardian, proc
 from omni_launch.machine.private_files import owner_only, write_json
 from omni_launch.state import control
 from omni_launch.state.earlier import EarlierStart, Ending, earlier_starts, keep_start
-from omni_launch.state.record import Launcher, Record, Status
+from omni_launch.state.record import Launcher, RunRecord, Status
 
 HEARTBEAT_SECONDS = 10
 _UNHEARD_SECONDS = 120
@@ -64,16 +64,16 @@ class Run:
     def log_path(self, role: str) -> Path:
         return self.folder / "logs" / f"{role}.log"
 
-    def record(self) -> Record:
+    def record(self) -> RunRecord:
         """From the launcher itself if it answers, because the disk may be full or the folder gone."""
         try:
-            return Record.from_stored(self._record_from_launcher() or json.loads(self._state_file.read_bytes()))
+            return RunRecord.from_stored(self._record_from_launcher() or json.loads(self._state_file.read_bytes()))
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise LaunchError(f"Cannot read the state of run {self.name} in {self._state_file}: {error}.") from error
 
     def publish(self, status: Status, notes: dict[str, Any]) -> None:
         """Record the status, and `notes` for other commands, under the name of this process."""
-        self._published = Record(Launcher.this_process(self.folder), status, notes).stored()
+        self._published = RunRecord(Launcher.this_process(self.folder), status, notes).stored()
         if self._locks and not (self.folder / "lock").exists():  # The folder was deleted.
             self._take_lock()
             self._make_subfolders()

@@ -7,7 +7,7 @@ from contextlib import suppress
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.state.control import Caller
 from omni_launch.state.runs import Run
-from omni_launch.supervise.jobs import Change, Job, Restart
+from omni_launch.supervise.jobs import ChangeJob, Job, RestartJob
 from omni_launch.supervise.rollout import Controls, Rollout
 
 
@@ -29,7 +29,7 @@ class Dispatcher:
         self._wake()
 
     def answer_restart(self, caller: Caller) -> None:
-        self.submit(job := Restart(caller.say, [caller.request["role"]]))
+        self.submit(job := RestartJob(caller.say, [caller.request["role"]]))
         if caller.request["wait"] and job.finished.wait() and job.error:
             raise LaunchError(job.error)
 
@@ -37,16 +37,16 @@ class Dispatcher:
         """Return the job that has just ended."""
         if self.rollout is None and may_begin and not self._refusal:
             if names := self._run.take_restart_requests():
-                self._waiting.append(Restart(self._say, names))
+                self._waiting.append(RestartJob(self._say, names))
             if self._waiting:
                 job = self._waiting.popleft()
-                what = f"Restarting {', '.join(job.roles)}" if isinstance(job, Restart) else "Applying a change"
+                what = f"Restarting {', '.join(job.roles)}" if isinstance(job, RestartJob) else "Applying a change"
                 self._say(f"{what} on request.")
                 self.rollout = Rollout(job, self._controls)
         if self.rollout is None or self.rollout.advance():
             return None
         job, self.rollout = self.rollout.job, None
-        if job.error or isinstance(job, Change):
+        if job.error or isinstance(job, ChangeJob):
             self._say(job.error or "The change is applied.")
         return job
 

@@ -14,8 +14,8 @@ from omni_launch.state.logs import OWN_REQUEST_TAG, LogWriter, stamped
 from omni_launch.state.record import RoleStatus, Status
 from omni_launch.state.runs import Run
 from omni_launch.supervise.role import Failure, Role, Standing
-from omni_launch.supervise.steps import Seat, seats
-from omni_launch.supervise.timing import Settings
+from omni_launch.supervise.steps import ReplicaSeat, seats
+from omni_launch.supervise.timing import Timing
 from omni_launch.supervise.watch import plugin
 from omni_launch.supervise.watch.link import report_down
 
@@ -38,7 +38,7 @@ class Fleet:
         processes: Iterable[ProcessSpec],
         hosts: Mapping[str, Host],
         run: Run,
-        settings: Settings,
+        timing: Timing,
         policy: StartPolicy,
         listener: Listener,
         scrub: Callable[[str], str],
@@ -50,7 +50,7 @@ class Fleet:
         """What the head wrote since the last poll."""
         self.has_frontend = True
         """False while a frontend that someone else runs does not answer."""
-        self._settings = settings
+        self._timing = timing
         self._policy = policy
         self._listener = listener
         self._scrub = scrub
@@ -90,10 +90,10 @@ class Fleet:
         role = min(unready, key=lambda each: (each.state != "failed", each.spec.is_head))
         return f"{role.name} {role.detail}" if role.state == "failed" else f"{role.name} is {role.shown_state}"
 
-    def role_in(self, seat: Seat) -> Role | None:
+    def role_in(self, seat: ReplicaSeat) -> Role | None:
         return next((role for role in self.seated if role.seat == seat), None)
 
-    def add(self, seat: Seat, spec: ProcessSpec, standing: Standing) -> Role:
+    def add(self, seat: ReplicaSeat, spec: ProcessSpec, standing: Standing) -> Role:
         keys = (f"{spec.name}+{number}" if number else spec.name for number in count())
         key = next(key for key in keys if all(role.key != key for role in self.roles))
         role = Role(spec, LogWriter(self._run.log_path(spec.name)), seat, key, standing)
@@ -119,7 +119,7 @@ class Fleet:
 
     def statuses(self) -> list[RoleStatus]:
         """One for each seat. A role that shares its seat shows in the other's detail."""
-        rows: dict[Seat, RoleStatus] = {}
+        rows: dict[ReplicaSeat, RoleStatus] = {}
         for role in sorted(self.roles, key=lambda each: (each.seat, each.standing != "seated")):
             row = role.status()
             if first := rows.get(role.seat):
@@ -254,9 +254,9 @@ class Fleet:
             role.coordinator = news.get("coordinator", role.coordinator)
         if role.watched:
             # It may be waiting for a frontend whose own stage waits for these devices.
-            if role.idle_seconds(now) > self._settings.idle_loading:
+            if role.idle_seconds(now) > self._timing.idle_loading:
                 self._end_loading(role)
-            return role.examine(report, now, self._settings.frozen_limit)
+            return role.examine(report, now, self._timing.frozen_limit)
         if report.phase == "gone":
             self._gone(role)
         elif report.phase == "stuck":

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from omni_launch.contracts.spec import Deployment
+from omni_launch.contracts.spec import Lineup
 from omni_launch.supervise.steps import Step
 
 
@@ -20,12 +20,12 @@ class Job:
 
 
 @dataclass
-class Restart(Job):
+class RestartJob(Job):
     roles: Sequence[str]
 
 
 @dataclass
-class Change(Job):
-    target: Deployment
+class ChangeJob(Job):
+    target: Lineup
     steps: Sequence[Step] | None
     """None to restart everything."""

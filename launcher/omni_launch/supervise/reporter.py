@@ -4,23 +4,23 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
-from omni_launch.contracts.spec import Deployment
+from omni_launch.contracts.spec import Lineup
 from omni_launch.machine.group import KILL_WAIT
 from omni_launch.state.logs import scrubber
 from omni_launch.state.record import RunState, Status
 from omni_launch.state.runs import HEARTBEAT_SECONDS, Run
 from omni_launch.supervise.fleet import Fleet, Listener
-from omni_launch.supervise.timing import Settings
+from omni_launch.supervise.timing import Timing
 
 
-class Reporter:
-    def __init__(self, run: Run, listener: Listener, settings: Settings, secrets: Iterable[str]) -> None:
+class StatusReporter:
+    def __init__(self, run: Run, listener: Listener, timing: Timing, secrets: Iterable[str]) -> None:
         self._run = run
         self._listener = listener
-        self._settings = settings
+        self._timing = timing
         self._secrets: set[str] = set()
         self._was_ready = False
-        self._shown: tuple[Status, Deployment] | None = None
+        self._shown: tuple[Status, Lineup] | None = None
         self._recorded_at = 0.0
         self._disk_trouble: str | None = None
         self.mask(secrets)
@@ -32,35 +32,33 @@ class Reporter:
     def scrub(self, text: str) -> str:
         return self._scrub(text)
 
-    def running_status(self, fleet: Fleet, deployment: Deployment, complaint: str | None, *, serving: bool) -> Status:
+    def running_status(self, fleet: Fleet, lineup: Lineup, complaint: str | None, *, serving: bool) -> Status:
         self._was_ready |= complaint is None
         if not self._was_ready:
-            return self._status(fleet, deployment, "starting", None)
-        return replace(
-            self._status(fleet, deployment, "degraded" if complaint else "ready", complaint), serving=serving
-        )
+            return self._status(fleet, lineup, "starting", None)
+        return replace(self._status(fleet, lineup, "degraded" if complaint else "ready", complaint), serving=serving)
 
-    def stopping_status(self, fleet: Fleet, deployment: Deployment, cause: str | None) -> Status:
-        return self._status(fleet, deployment, "stopping", cause)
+    def stopping_status(self, fleet: Fleet, lineup: Lineup, cause: str | None) -> Status:
+        return self._status(fleet, lineup, "stopping", cause)
 
-    def final_status(self, fleet: Fleet, deployment: Deployment, cause: str | None, survivors: list[int]) -> Status:
-        return replace(self._status(fleet, deployment, "failed" if cause else "stopped", cause), survivors=survivors)
+    def final_status(self, fleet: Fleet, lineup: Lineup, cause: str | None, survivors: list[int]) -> Status:
+        return replace(self._status(fleet, lineup, "failed" if cause else "stopped", cause), survivors=survivors)
 
-    def publish(self, status: Status, deployment: Deployment) -> None:
+    def publish(self, status: Status, lineup: Lineup) -> None:
         """An unchanged status is recorded again now and then, for other hosts and in case the folder was lost."""
-        is_news = self._shown != (status, deployment)
+        is_news = self._shown != (status, lineup)
         if is_news or time.monotonic() - self._recorded_at >= HEARTBEAT_SECONDS:
-            self._record(status, deployment)
+            self._record(status, lineup)
         if is_news:
-            self._shown = (status, deployment)
+            self._shown = (status, lineup)
             self._listener.show(status)
 
-    def _record(self, status: Status, deployment: Deployment) -> None:
+    def _record(self, status: Status, lineup: Lineup) -> None:
         self._recorded_at = time.monotonic()
         notes = {
-            "pipeline": deployment.pipeline,
-            "outputs": deployment.outputs,
-            "stop_seconds": self._settings.drain + self._settings.grace + KILL_WAIT + 10,
+            "pipeline": lineup.pipeline,
+            "outputs": lineup.outputs,
+            "stop_seconds": self._timing.drain + self._timing.grace + KILL_WAIT + 10,
             "was_ready": self._was_ready,
         }
         try:
@@ -71,6 +69,6 @@ class Reporter:
                 self._listener.say(f"Cannot record the run's state in {self._run.folder}: {error.strerror}.")
             self._disk_trouble = error.strerror
 
-    def _status(self, fleet: Fleet, deployment: Deployment, state: RunState, reason: str | None) -> Status:
-        url = deployment.endpoint.url if deployment.endpoint else None
+    def _status(self, fleet: Fleet, lineup: Lineup, state: RunState, reason: str | None) -> Status:
+        url = lineup.endpoint.url if lineup.endpoint else None
         return Status(self._run.name, state, url, fleet.statuses(), reason and self.scrub(reason))

@@ -9,7 +9,7 @@ from omni_launch.contracts.host import Member, RoleReport
 from omni_launch.contracts.spec import ProcessSpec
 from omni_launch.state.logs import LogWriter
 from omni_launch.state.record import RoleState, RoleStatus
-from omni_launch.supervise.steps import Seat
+from omni_launch.supervise.steps import ReplicaSeat
 
 Standing = Literal["seated", "joining", "leaving"]
 """The run's readiness depends on its seated roles alone. The others exist only during a roll-out."""
@@ -38,7 +38,7 @@ class Failure:
 class Role:
     spec: ProcessSpec
     log: LogWriter
-    seat: Seat
+    seat: ReplicaSeat
     key: str
     """What its host calls it. Unlike the name, it is never shared with a replacement and never changes."""
     standing: Standing = "seated"

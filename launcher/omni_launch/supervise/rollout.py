@@ -6,12 +6,12 @@ from contextlib import closing
 from typing import Protocol
 
 from omni_config.text.wording import counted
-from omni_launch.contracts.spec import Deployment
+from omni_launch.contracts.spec import Lineup
 from omni_launch.supervise.fleet import Fleet
-from omni_launch.supervise.jobs import Change, Job, Restart
+from omni_launch.supervise.jobs import ChangeJob, Job, RestartJob
 from omni_launch.supervise.role import Failure, Role
 from omni_launch.supervise.steps import Step, replacement
-from omni_launch.supervise.timing import Settings
+from omni_launch.supervise.timing import Timing
 from omni_launch.supervise.watch.routing import Routing
 
 Waiting = Generator[None, None, None]
@@ -22,8 +22,8 @@ class Controls(Protocol):
     """What a roll-out needs of the supervisor."""
 
     fleet: Fleet
-    settings: Settings
-    deployment: Deployment
+    timing: Timing
+    lineup: Lineup
 
     @property
     def routing(self) -> Routing | None: ...
@@ -35,7 +35,7 @@ class Controls(Protocol):
 
     def restart(self, roles: list[Role], not_before: float) -> bool: ...
 
-    def adopt(self, deployment: Deployment, *, restart: bool) -> None: ...
+    def adopt(self, lineup: Lineup, *, restart: bool) -> None: ...
 
 
 class _Abandoned(Exception):
@@ -69,17 +69,17 @@ class Rollout:
         """Return the other failures. That of a role on trial, or on its way out, costs the run nothing."""
         own = [role for role in failures if role in self._on_trial or role.held]
         self._failure = self._failure or next((failures[role] for role in own if role in self._on_trial), None)
-        self._fleet.stop(own, self._controls.settings.grace)
+        self._fleet.stop(own, self._controls.timing.grace)
         return {role: failure for role, failure in failures.items() if role not in own}
 
     def _carry_out(self) -> Waiting:
         job = self.job
         try:
-            if isinstance(job, Restart):
+            if isinstance(job, RestartJob):
                 yield from self._restart(job.roles)
-            elif isinstance(job, Change) and job.steps is None:
+            elif isinstance(job, ChangeJob) and job.steps is None:
                 yield from self._change_everything(job.target)
-            elif isinstance(job, Change) and job.steps is not None:
+            elif isinstance(job, ChangeJob) and job.steps is not None:
                 yield from self._change_replicas(job.target, job.steps)
         except _Abandoned as reason:
             job.error = str(reason)
@@ -105,9 +105,9 @@ class Rollout:
             if role.watched:
                 controls.restart([role], time.monotonic())
 
-    def _change_everything(self, target: Deployment) -> Waiting:
+    def _change_everything(self, target: Lineup) -> Waiting:
         controls = self._controls
-        before = controls.deployment
+        before = controls.lineup
         self._stop_if_cancelled()
         self.job.say("Restarting everything.")
         with closing(controls.drain()) as drain:
@@ -124,7 +124,7 @@ class Rollout:
                 yield
             raise _Abandoned(f"{reason}\nThe change was undone.") from None
 
-    def _change_replicas(self, target: Deployment, steps: Sequence[Step]) -> Waiting:
+    def _change_replicas(self, target: Lineup, steps: Sequence[Step]) -> Waiting:
         done: list[Step] = []
         if steps:
             yield from self._await_recovery()
@@ -150,7 +150,7 @@ class Rollout:
                 yield from self._take(step, on_trial=step.new_first and step.old is not None)
             except _Abandoned:
                 kept += [step.old.name] if step.old else []
-        self._controls.adopt(self._controls.deployment, restart=False)
+        self._controls.adopt(self._controls.lineup, restart=False)
         yield from self._await_recovery()
         if kept:
             return f"The old settings no longer start, so the new ones stay until a restart in: {', '.join(kept)}."
@@ -221,19 +221,19 @@ class Rollout:
 
     def _retire(self, role: Role) -> Waiting:
         """Stop new requests to it, wait for its own, have the frontend let go of it, and only then stop it."""
-        routing, settings = self._controls.routing, self._controls.settings
+        routing, timing = self._controls.routing, self._controls.timing
         assert routing is not None
         role.held = True
         if role.watched and role.state != "failed":
             routing.cordon(role)
             role.state, role.detail = "stopping", "finishing its requests"
-            deadline = time.monotonic() + settings.drain
+            deadline = time.monotonic() + timing.drain
             while role.watched and not routing.is_drained(role) and time.monotonic() < deadline:
                 yield
             if role.watched and (left := routing.requests_on(role)):
                 self.job.say(f"{role.name} still has {counted(left, 'request')} after --drain, which will fail.")
             role.stopping = True  # A diffusion replica exits when the frontend lets go of it.
-            routing.release(role, time.monotonic() + settings.release_limit)
+            routing.release(role, time.monotonic() + timing.release_limit)
             while not routing.is_released(role):
                 yield
         self._dismiss(role)
@@ -241,5 +241,5 @@ class Rollout:
     def _dismiss(self, role: Role) -> None:
         if routing := self._controls.routing:
             routing.cordon(role)
-            routing.release(role, time.monotonic() + self._controls.settings.release_limit)
-        self._fleet.stop([role], self._controls.settings.grace)
+            routing.release(role, time.monotonic() + self._controls.timing.release_limit)
+        self._fleet.stop([role], self._controls.timing.grace)

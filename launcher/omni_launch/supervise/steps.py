@@ -9,7 +9,7 @@ from omni_config.model.occupancy import has_room
 from omni_launch.contracts.spec import ProcessSpec
 
 
-class Seat(NamedTuple):
+class ReplicaSeat(NamedTuple):
     """A role's place in a deployment. It outlasts the role's name, which changes with the number of replicas."""
 
     is_replica: bool
@@ -17,12 +17,12 @@ class Seat(NamedTuple):
     number: int
 
 
-def seats(processes: Iterable[ProcessSpec]) -> dict[Seat, ProcessSpec]:
+def seats(processes: Iterable[ProcessSpec]) -> dict[ReplicaSeat, ProcessSpec]:
     taken: Counter[tuple[bool, tuple[int, ...]]] = Counter()
     seated = {}
     for spec in processes:
         kind = (not spec.is_head, spec.stages)
-        seated[Seat(*kind, taken[kind])] = spec
+        seated[ReplicaSeat(*kind, taken[kind])] = spec
         taken[kind] += 1
     return seated
 
@@ -31,7 +31,7 @@ def seats(processes: Iterable[ProcessSpec]) -> dict[Seat, ProcessSpec]:
 class Step:
     """Adds, replaces or removes one replica."""
 
-    seat: Seat
+    seat: ReplicaSeat
     old: ProcessSpec | None
     new: ProcessSpec | None
     new_first: bool = True
@@ -50,7 +50,7 @@ class Step:
         return f"Retire {old}, then start a new {'one' if old == new else new}, which does not fit beside it"
 
 
-def replacement(seat: Seat, new: ProcessSpec, running: dict[Seat, ProcessSpec]) -> Step:
+def replacement(seat: ReplicaSeat, new: ProcessSpec, running: dict[ReplicaSeat, ProcessSpec]) -> Step:
     fits = _fits(new, running.values())
     alone = sum(other.stages == seat.stages for other in running) == 1
     return Step(seat, running[seat], new, new_first=fits, interrupts=alone and not fits)
@@ -79,11 +79,11 @@ def plan_steps(old: Iterable[ProcessSpec], new: Iterable[ProcessSpec], changed_s
     return steps
 
 
-def _step_to(seat: Seat, new: ProcessSpec | None, running: dict[Seat, ProcessSpec]) -> Step:
+def _step_to(seat: ReplicaSeat, new: ProcessSpec | None, running: dict[ReplicaSeat, ProcessSpec]) -> Step:
     return replacement(seat, new, running) if new and seat in running else Step(seat, running.get(seat), new)
 
 
-def _harm(step: Step, running: dict[Seat, ProcessSpec]) -> tuple[bool, ...]:
+def _harm(step: Step, running: dict[ReplicaSeat, ProcessSpec]) -> tuple[bool, ...]:
     """Room is made before it is needed, and capacity is added before any is taken away."""
     others = [spec for seat, spec in running.items() if seat != step.seat]
     lacks_room = step.new is not None and not _fits(step.new, others)

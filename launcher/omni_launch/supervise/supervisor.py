@@ -9,23 +9,23 @@ from queue import Empty, SimpleQueue
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.host import Host
 from omni_launch.contracts.policy import StartPolicy
-from omni_launch.contracts.spec import Deployment
+from omni_launch.contracts.spec import Lineup
 from omni_launch.state.record import Status
 from omni_launch.state.runs import Run
 from omni_launch.supervise.dispatcher import Dispatcher
 from omni_launch.supervise.drain import Drain
 from omni_launch.supervise.fleet import Fleet, Listener
-from omni_launch.supervise.reporter import Reporter
+from omni_launch.supervise.reporter import StatusReporter
 from omni_launch.supervise.role import Failure, Role
 from omni_launch.supervise.rollout import Waiting
-from omni_launch.supervise.timing import Settings
+from omni_launch.supervise.timing import Timing
 from omni_launch.supervise.watch.head import HeadWatch
 from omni_launch.supervise.watch.link import FrontendLink
 from omni_launch.supervise.watch.routing import Routing
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunResult:
     status: Status
     failures: list[Failure]
     """Those that made it give up, earliest first."""
@@ -36,21 +36,19 @@ class Supervisor:
 
     def __init__(
         self,
-        deployment: Deployment,
+        lineup: Lineup,
         hosts: Mapping[str, Host],
         run: Run,
-        settings: Settings,
+        timing: Timing,
         listener: Listener,
         *,
         policy: StartPolicy | None = None,
         secrets: Iterable[str] = (),
     ) -> None:
-        self.deployment = deployment
-        self.settings = settings
-        self.reporter = Reporter(run, listener, settings, secrets)
-        self.fleet = Fleet(
-            deployment.processes, hosts, run, settings, policy or StartPolicy(), listener, self.reporter.scrub
-        )
+        self.lineup = lineup
+        self.timing = timing
+        self.reporter = StatusReporter(run, listener, timing, secrets)
+        self.fleet = Fleet(lineup.processes, hosts, run, timing, policy or StartPolicy(), listener, self.reporter.scrub)
         self.dispatcher = Dispatcher(self, run, listener.say, wake=lambda: self._alarm.put(None))
         self.unsteered: str | None = None
         """Why replicas cannot be retired cleanly, if the last head to serve showed that."""
@@ -84,20 +82,20 @@ class Supervisor:
         """Replace the last run of this name with this one."""
         self._run.clear()
         self._run.handlers["restart"] = self.dispatcher.answer_restart
-        self.reporter.publish(self.status, self.deployment)
+        self.reporter.publish(self.status, self.lineup)
 
     def give_up(self, error: LaunchError) -> None:
         self._failures = []
         self._end(str(error).rstrip("."))
 
-    def run(self) -> Outcome:
+    def run(self) -> RunResult:
         try:
             while True:
                 self._tick()
                 if self._ending and self.fleet.empty:
                     break
                 with suppress(Empty):
-                    self._alarm.get(timeout=self.settings.steady_tick if self._steady else self.settings.busy_tick)
+                    self._alarm.get(timeout=self.timing.steady_tick if self._steady else self.timing.busy_tick)
         except BaseException as error:
             self._cause = self._cause or f"the launcher failed: {error!r}"
             raise
@@ -106,9 +104,9 @@ class Supervisor:
             self.dispatcher.close()
             survivors = self.fleet.close()
             cause = self._cause or ("some processes outlived SIGKILL" if survivors else None)
-            self.status = self.reporter.final_status(self.fleet, self.deployment, cause, survivors)
-            self.reporter.publish(self.status, self.deployment)
-        return Outcome(self.status, self._failures if self._cause else [])
+            self.status = self.reporter.final_status(self.fleet, self.lineup, cause, survivors)
+            self.reporter.publish(self.status, self.lineup)
+        return RunResult(self.status, self._failures if self._cause else [])
 
     @property
     def _steady(self) -> bool:
@@ -136,16 +134,16 @@ class Supervisor:
     # Starting
 
     def _start_due(self, now: float) -> None:
-        if self.fleet.head is None and self.deployment.master:
-            self._link = self._link or FrontendLink(self.deployment.master)
+        if self.fleet.head is None and self.lineup.master:
+            self._link = self._link or FrontendLink(self.lineup.master)
             self.fleet.has_frontend = self._link.peer is not None
         self._recover(self.fleet.start_due(now), now)
-        head, deployment = self.fleet.head, self.deployment
-        if head and head.watched and deployment.endpoint:
-            self._head = self._head or HeadWatch(deployment, deployment.endpoint, self.settings, self._stage_cpu)
+        head, lineup = self.fleet.head, self.lineup
+        if head and head.watched and lineup.endpoint:
+            self._head = self._head or HeadWatch(lineup, lineup.endpoint, self.timing, self._stage_cpu)
 
     def _stage_cpu(self) -> float:
-        if self.deployment.external_stages:
+        if self.lineup.external_stages:
             return time.monotonic()  # Stages that we cannot see may be busy.
         return sum(role.stage_cpu_seconds() for role in self.fleet.roles)
 
@@ -171,12 +169,12 @@ class Supervisor:
         """The failures in which no process exits."""
         fleet = self.fleet
         starting = [role for role in fleet.roles if role.state == "starting"]
-        limit = self.deployment.init_timeout + self.settings.margin
+        limit = self.lineup.init_timeout + self.timing.margin
         if starting and all(role.idle_seconds(now) > limit for role in starting):
             stalled = min(starting, key=lambda role: role.spec.is_head)
             return {stalled: fleet.fail(stalled, f"made no progress for {limit:g} s while starting")}
         if self._link and self._link.broken:
-            if self.settings.max_restarts == 0:
+            if self.timing.max_restarts == 0:
                 return {fleet.roles[0]: fleet.fail(fleet.roles[0], "lost its frontend")}
             self._listener.say("The frontend has gone; restarting the stage so that it joins the next one.")
             self._restart_all(now)
@@ -201,20 +199,20 @@ class Supervisor:
         if self._stop_requests:  # A service manager may signal every process at once.
             self._end(None)
             return
-        first, settings = next(iter(failures.values())), self.settings
+        first, timing = next(iter(failures.values())), self.timing
         if first.fatal:
             self.give_up(first.fatal)
             return
         self._failures += failures.values()
         self._streak += 1
-        if self._streak > settings.max_restarts:
+        if self._streak > timing.max_restarts:
             self._end(str(self._failures[0]))
             return
-        delay = min(settings.first_backoff * 2 ** min(self._streak - 1, 16), settings.longest_backoff)
+        delay = min(timing.first_backoff * 2 ** min(self._streak - 1, 16), timing.longest_backoff)
         alone = self.restart(list(failures), now + delay)
         self._listener.say(
-            f"{first}; restarting {'it' if alone else 'the deployment'} in {delay:g} s "
-            f"(attempt {self._streak} of {settings.max_restarts}). "
+            f"{first}; restarting {'it' if alone else 'the lineup'} in {delay:g} s "
+            f"(attempt {self._streak} of {timing.max_restarts}). "
             f"See `omni-launch logs {self._run.name} {first.role}`."
         )
 
@@ -224,16 +222,16 @@ class Supervisor:
         if self.fleet.head and not (self._head and self._head.let_go(roles)):
             self._restart_all(not_before)
             return len(self.fleet.roles) == 1
-        self.fleet.stop(roles, self.settings.grace, not_before)
+        self.fleet.stop(roles, self.timing.grace, not_before)
         return True
 
     def _restart_all(self, not_before: float) -> None:
         self._stop_watching()
         self._resetting = True
-        self.fleet.stop(self.fleet.roles, self.settings.grace, not_before)
+        self.fleet.stop(self.fleet.roles, self.timing.grace, not_before)
         if (rollout := self.dispatcher.rollout) and rollout.steers_replicas:
             rollout.abandon("Everything had to restart meanwhile, and did so with the old settings.")
-            self.fleet.adopt(self.deployment.processes)
+            self.fleet.adopt(self.lineup.processes)
 
     # For roll-outs
 
@@ -249,24 +247,24 @@ class Supervisor:
         head, role = self._head, self.fleet.head
         if not (head and role and head.has_served):
             return
-        drain, announced = Drain(head, self.fleet.hosts[role.spec.host], self.settings.drain), False
+        drain, announced = Drain(head, self.fleet.hosts[role.spec.host], self.timing.drain), False
         try:
             self._draining = True
             self._update_status(time.monotonic())  # Not-ready comes first.
             while self._head is head and not drain.is_over():
                 if drain.found_requests and not announced:
                     announced = True
-                    self._listener.say(f"Waiting up to {self.settings.drain:g} s for the requests in flight.")
+                    self._listener.say(f"Waiting up to {self.timing.drain:g} s for the requests in flight.")
                 yield
         finally:
             self._draining = False
 
-    def adopt(self, deployment: Deployment, *, restart: bool) -> None:
+    def adopt(self, lineup: Lineup, *, restart: bool) -> None:
         """Later starts run this."""
         if restart:
             self._restart_all(time.monotonic())
-        self.deployment = deployment
-        self.fleet.adopt(deployment.processes)
+        self.lineup = lineup
+        self.fleet.adopt(lineup.processes)
 
     # Stopping
 
@@ -288,7 +286,7 @@ class Supervisor:
         self.dispatcher.close()
         self._cause = self._cause or cause
         self._stop_watching()
-        self.fleet.stop(self.fleet.roles, self.settings.grace if grace is None else grace)
+        self.fleet.stop(self.fleet.roles, self.timing.grace if grace is None else grace)
 
     def _stop_watching(self) -> None:
         for watcher in (self._head, self._link):
@@ -301,16 +299,16 @@ class Supervisor:
     def _update_status(self, now: float) -> None:
         self.status = self._current_status()
         self._ready_since = (self._ready_since or now) if self.status.state == "ready" else None
-        if self._ready_since is not None and now - self._ready_since >= self.settings.stable_after:
+        if self._ready_since is not None and now - self._ready_since >= self.timing.stable_after:
             self._failures, self._streak = [], 0
-        self.reporter.publish(self.status, self.deployment)
+        self.reporter.publish(self.status, self.lineup)
 
     def _current_status(self) -> Status:
         if self._ending or self._stop_requests:
-            return self.reporter.stopping_status(self.fleet, self.deployment, self._cause)
+            return self.reporter.stopping_status(self.fleet, self.lineup, self._cause)
         head_serves = self._head.takes_requests if self._head else self.fleet.head is None
         serving = head_serves and self.fleet.every_stage_is_ready and not self._draining
-        return self.reporter.running_status(self.fleet, self.deployment, self._complaint(), serving=serving)
+        return self.reporter.running_status(self.fleet, self.lineup, self._complaint(), serving=serving)
 
     def _complaint(self) -> str | None:
         """Why the run is not ready."""

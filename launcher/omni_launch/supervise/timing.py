@@ -14,7 +14,7 @@ class ProbeSettings:
 
 
 @dataclass(frozen=True)
-class Settings:
+class Timing:
     grace: float = 10
     drain: float = 30
     max_restarts: int = 3

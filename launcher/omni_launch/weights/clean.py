@@ -27,7 +27,7 @@ def clean(store: Store) -> list[Cleaned]:
     """Clean a store, or say what would be cleaned if it was opened read-only."""
     results = []
 
-    def record(entry: folders.Entry, size: int, action: Action, message: str | None = None) -> None:
+    def record(entry: folders.StoreEntry, size: int, action: Action, message: str | None = None) -> None:
         path = str(entry.path.relative_to(store.root))
         results.append(Cleaned(entry.state, entry.key, path, size, action, message))
 

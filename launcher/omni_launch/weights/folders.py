@@ -31,7 +31,7 @@ class NoStore(WeightsError):
 
 
 @dataclass(frozen=True)
-class Entry:
+class StoreEntry:
     state: State
     key: str
     path: Path
@@ -49,7 +49,7 @@ def deny_marker(root: Path, key: str) -> Path:
     return root / "deny" / f"{key}.json"
 
 
-def artifacts(root: Path) -> list[Entry]:
+def artifacts(root: Path) -> list[StoreEntry]:
     """The published artifacts, ready or denied."""
     found = []
     for key, path in _keyed(root / "artifacts"):
@@ -57,19 +57,19 @@ def artifacts(root: Path) -> list[Entry]:
             # The engine sets the sticky bit on an artifact that it has not finished publishing or moving.
             is_denied = path.lstat().st_mode & stat.S_ISVTX or os.path.lexists(deny_marker(root, key))
             if path.name == key:
-                found.append(Entry("denied" if is_denied else "ready", key, path))
+                found.append(StoreEntry("denied" if is_denied else "ready", key, path))
     return found
 
 
-def leftovers(root: Path) -> list[Entry]:
-    quarantined = [Entry("quarantined", key, path) for key, path in _keyed(root / "quarantine")]
-    return quarantined + [Entry("temporary", key, path) for key, path in _keyed(root / "tmp")]
+def leftovers(root: Path) -> list[StoreEntry]:
+    quarantined = [StoreEntry("quarantined", key, path) for key, path in _keyed(root / "quarantine")]
+    return quarantined + [StoreEntry("temporary", key, path) for key, path in _keyed(root / "tmp")]
 
 
-def entries(root: Path) -> list[Entry]:
+def entries(root: Path) -> list[StoreEntry]:
     published = artifacts(root)
     keys = {entry.key for entry in published}
-    lone_markers = [Entry("denied", key, path) for key, path in _keyed(root / "deny") if key not in keys]
+    lone_markers = [StoreEntry("denied", key, path) for key, path in _keyed(root / "deny") if key not in keys]
     return published + lone_markers + leftovers(root)
 
 

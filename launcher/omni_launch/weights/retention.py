@@ -57,7 +57,7 @@ def retention(store: Store, key_prefix: str, reads: int) -> dict[str, Any]:
     }
 
 
-def _valid_manifest(store: Store, entry: folders.Entry) -> Any:
+def _valid_manifest(store: Store, entry: folders.StoreEntry) -> Any:
     try:
         identity = store.manifest(entry).identity
     except (OSError, ValueError) as error:

@@ -19,7 +19,7 @@ def status(store: Store) -> dict[str, Any]:
     }
 
 
-def _describe(store: Store, entry: folders.Entry) -> dict[str, Any]:
+def _describe(store: Store, entry: folders.StoreEntry) -> dict[str, Any]:
     model = reason = activity = None
     with suppress(OSError, ValueError):
         model = store.manifest(entry).identity.source.model_id

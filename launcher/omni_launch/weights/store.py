@@ -116,7 +116,7 @@ class Store:
     def is_locked(self, path: Path) -> bool:
         return bool(engine("filesystem.locks").lock_is_active(path))
 
-    def manifest(self, entry: folders.Entry) -> Any:
+    def manifest(self, entry: folders.StoreEntry) -> Any:
         """An artifact's manifest, which holds the identity that the engine asks for; raises OSError or ValueError."""
         if not folders.is_folder(entry.path):
             raise ValueError("it is not a folder")

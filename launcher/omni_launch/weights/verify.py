@@ -36,7 +36,7 @@ def verify(store: Store, *, deny: bool = False, progress: ReadProgress | None = 
     return verdicts
 
 
-def _check(store: Store, entry: folders.Entry, deny: bool) -> tuple[Result, str | None]:
+def _check(store: Store, entry: folders.StoreEntry, deny: bool) -> tuple[Result, str | None]:
     runtime = engine()
     try:
         identity = store.manifest(entry).identity

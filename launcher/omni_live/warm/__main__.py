@@ -4,8 +4,8 @@ import socket
 import sys
 
 from omni_live.warm import engine
-from omni_live.warm.template import Server
+from omni_live.warm.template import ForkServer
 
 if __name__ == "__main__":
     channel = socket.socket(fileno=int(sys.argv[1]))
-    Server(engine.load, engine.adjust_fork).run(channel)
+    ForkServer(engine.load, engine.adjust_fork).run(channel)

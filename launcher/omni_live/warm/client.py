@@ -23,7 +23,7 @@ class Refused(Exception):
 
 
 @dataclass(frozen=True)
-class Request:
+class ForkRequest:
     """What a new process would get from its parent."""
 
     argv: list[str]
@@ -75,7 +75,7 @@ class Template:
         ours.settimeout(ANSWER_WAIT)
         try:
             limits, cores = resource.getrlimit(resource.RLIMIT_NOFILE), sorted(os.sched_getaffinity(0))
-            request = Request(list(argv), dict(env), list(descriptors), new_session, os.getcwd(), limits, cores)
+            request = ForkRequest(list(argv), dict(env), list(descriptors), new_session, os.getcwd(), limits, cores)
             with self._lock, _adopting_orphans():
                 message = json.dumps(asdict(request)).encode()
                 socket.send_fds(self._channel, [message], [theirs.fileno(), *descriptors.values()])

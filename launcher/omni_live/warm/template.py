@@ -14,14 +14,14 @@ from contextlib import suppress
 
 from omni_live.warm import spawns
 from omni_live.warm.appearance import SPARE_VARIABLE, Appearance
-from omni_live.warm.client import LONGEST_MESSAGE, Request, Template, send, socket_pair
+from omni_live.warm.client import LONGEST_MESSAGE, ForkRequest, Template, send, socket_pair
 from omni_live.warm.imports import watch
 
 TITLE = "omni-launch: warm template"
 _MOST_DESCRIPTORS = 253
 
 
-class Server:
+class ForkServer:
     def __init__(self, load: Callable[[], str | None], adjust_fork: Callable[[], None]) -> None:
         """`load` makes the imports, and returns what rules out forking if anything does."""
         # setproctitle finds the command line through the original environment, so it must look before that changes.
@@ -58,13 +58,13 @@ class Server:
         self._adjust_fork()
         _execute(request.argv[1:])
 
-    def _serve(self, channel: socket.socket) -> Request:
+    def _serve(self, channel: socket.socket) -> ForkRequest:
         """Returns only in a fork that has been told to go."""
         while True:
             message, descriptors, _, _ = socket.recv_fds(channel, LONGEST_MESSAGE, _MOST_DESCRIPTORS)
             if not message:
                 os._exit(0)
-            request = Request(**json.loads(message))
+            request = ForkRequest(**json.loads(message))
             changed = self._imports.changed_source()
             refusal = f"{changed} has changed since it was imported" if changed else self._refusal(request)
             try:
@@ -83,14 +83,14 @@ class Server:
             for descriptor in descriptors[1:]:
                 os.close(descriptor)
 
-    def _refusal(self, request: Request) -> str | None:
+    def _refusal(self, request: ForkRequest) -> str | None:
         if not self._appearance.has_room_for(request.argv, self._imports.environment_for(request.env)):
             return "its command line or environment is too long"
         if self._imports.descriptors.intersection(request.descriptors):
             return "it needs a descriptor that the imports hold"
         return self._imports.conflict_with(request.env)
 
-    def _become(self, request: Request, descriptors: list[int]) -> None:
+    def _become(self, request: ForkRequest, descriptors: list[int]) -> None:
         """Exits unless the asker says to go, and on any failure, which the asker sees as a refusal."""
         try:
             resource.setrlimit(resource.RLIMIT_NOFILE, request.file_limits)

@@ -5,17 +5,19 @@ import sys
 
 import pytest
 
-from omni_launch.backends.ray.job import Job
-from omni_launch.backends.ray.resources import Bundle, Node, shortages, why_pending
-from omni_launch.cli.checking import Request
+from omni_launch.backends.ray.job import RayJob
+from omni_launch.backends.ray.resources import Bundle, RayNode, shortages, why_pending
 from omni_launch.describe.layout import LayoutOptions
+from omni_launch.launch.request import ServeRequest
 from tests.omni_launch.deploys import TTS, tts_file, value_of
 
-NODES = [Node("10.0.0.1", "a.example", {"CPU": 8}), Node("10.0.0.2", "B", {"CPU": 2, "GPU": 2})]
+NODES = [RayNode("10.0.0.1", "a.example", {"CPU": 8}), RayNode("10.0.0.2", "B", {"CPU": 2, "GPU": 2})]
 
 
 def job(*flags, split=True, environ=None, **inputs):
-    return Job.of(Request(list(map(str, flags)), **inputs).check(), LayoutOptions(split=split, environ=environ or {}))
+    return RayJob.of(
+        ServeRequest(list(map(str, flags)), **inputs).check(), LayoutOptions(split=split, environ=environ or {})
+    )
 
 
 def bundle(node=None, **resources):
@@ -28,11 +30,11 @@ def test_each_group_is_a_bundle_whose_devices_count_from_zero(tmp_path):
         (("the frontend", "stage 0"), {"CPU": 1, "GPU": 1}, None),
         (("stage 1",), {"CPU": 2, "GPU": 2}, None),
     ]
-    deployment = made.describe("10.0.0.1", 26001)
-    assert (deployment.master, deployment.endpoint.url) == (("10.0.0.1", 26001), "http://10.0.0.1:8000")
-    replicas = [spec for spec in deployment.processes if spec.host == "ray-1"]
+    lineup = made.describe("10.0.0.1", 26001)
+    assert (lineup.master, lineup.endpoint.url) == (("10.0.0.1", 26001), "http://10.0.0.1:8000")
+    replicas = [spec for spec in lineup.processes if spec.host == "ray-1"]
     assert [json.loads(value_of("--stage-overrides", spec.argv))["1"]["devices"] for spec in replicas] == ["0", "1"]
-    assert all(spec.files for spec in deployment.processes)
+    assert all(spec.files for spec in lineup.processes)
 
 
 def test_the_master_stays_on_loopback_when_one_node_has_it_all():

@@ -55,7 +55,7 @@ def test_a_release_without_data_judges_its_own_flags(bench, tmp_path, monkeypatc
 @pytest.mark.parametrize("flags", [[], ["--no-preflight"]])
 def test_weights_that_cannot_fit_this_machines_gpus_are_refused(bench, tmp_path, monkeypatch, flags):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    monkeypatch.setattr("omni_launch.cli.launch.launch", lambda *_: 0)
+    monkeypatch.setattr("omni_launch.launch.assembly.launch", lambda *_: 0)
     play_gpus(monkeypatch, [12], total=12)
     result = bench.cli("serve", TTS, *flags)
     refused = ("does-not-fit" in result.stderr, "--no-preflight" in result.stderr, result.exit_code == 1)

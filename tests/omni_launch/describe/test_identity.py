@@ -24,8 +24,8 @@ def started(tmp_path):
     def identities(backend, *flags, token="one", place=(), name=None):
         serve_flags = [TTS, "--omni", "--deploy-config", str(tts_file(tmp_path)), *MASTER, *flags]
         checked = check(serve_flags=serve_flags, place=place, launched=True)
-        deployment = with_identity(backend.describe(checked), checked, token, {NAME_VARIABLE: name} if name else {})
-        return [json.loads(spec.env[IDENTITY_VARIABLE]) for spec in deployment.processes]
+        lineup = with_identity(backend.describe(checked), checked, token, {NAME_VARIABLE: name} if name else {})
+        return [json.loads(spec.env[IDENTITY_VARIABLE]) for spec in lineup.processes]
 
     return identities
 

@@ -5,15 +5,15 @@ import json
 import pytest
 
 from omni_config import ServeFlags, check
-from omni_launch.backends.ray.job import Job
-from omni_launch.cli.checking import Request
+from omni_launch.backends.ray.job import RayJob
 from omni_launch.describe.layout import LayoutOptions, describe
 from omni_launch.describe.snapshot import as_started
+from omni_launch.launch.request import ServeRequest
 from tests.omni_launch.deploys import TTS, tts_file
 
 
-def assert_private_and_whole(deployment, checked, folder):
-    for described, spec in zip(deployment.processes, as_started(deployment, checked).processes, strict=True):
+def assert_private_and_whole(lineup, checked, folder):
+    for described, spec in zip(lineup.processes, as_started(lineup, checked).processes, strict=True):
         assert "leak" in " ".join(described.argv)
         assert "leak" not in " ".join(spec.argv)
         (folder / "flags.yaml").write_text(spec.files["flags.yaml"])
@@ -48,12 +48,12 @@ def test_flags_from_a_file_or_typed(tmp_path, in_file, typed, split):
 def test_model_and_ray(tmp_path):
     (file := tmp_path / "private.yaml").write_text("model: s3://me:leak@bucket/tts\napi-key: leak\n")
     checked = check(serve_flags=["--omni", "--config", str(file)], pipeline="qwen3_tts")
-    assert_private_and_whole(Job.of(checked, LayoutOptions()).preview(), checked, tmp_path)
+    assert_private_and_whole(RayJob.of(checked, LayoutOptions()).preview(), checked, tmp_path)
 
 
 def test_what_a_plan_takes_from_the_environment(tmp_path, monkeypatch):
     rendered = check(serve_flags=[TTS, "--omni", "--deploy-config", str(tts_file(tmp_path)), "--api-key", "old"])
     (plan := tmp_path / "plan.json").write_text(rendered.plan.to_json())
     monkeypatch.setenv("VLLM_API_KEY", "leak")
-    checked = Request([], plan_file=str(plan)).check()
+    checked = ServeRequest([], plan_file=str(plan)).check()
     assert_private_and_whole(describe(checked, LayoutOptions(self_contained=True)), checked, tmp_path)

@@ -41,5 +41,5 @@ def test_copies_mean_what_was_checked_and_need_no_file_of_the_user(tmp_path, nam
 
 def test_bundled_file_is_left_to_the_engine():
     checked = check(serve_flags=[TTS, "--omni", "--deploy-config", "qwen3_tts.yaml"])
-    deployment = describe(checked, LayoutOptions())
-    assert with_checked_files(deployment, checked) == deployment
+    lineup = describe(checked, LayoutOptions())
+    assert with_checked_files(lineup, checked) == lineup

@@ -4,8 +4,8 @@ import os
 import socket
 import sys
 
-from omni_live.warm.template import Server
+from omni_live.warm.template import ForkServer
 
 if __name__ == "__main__":
     channel = socket.socket(fileno=int(sys.argv[1]))
-    Server(lambda: exec(os.environ["STANDIN_IMPORTS"], {"os": os}), lambda: None).run(channel)
+    ForkServer(lambda: exec(os.environ["STANDIN_IMPORTS"], {"os": os}), lambda: None).run(channel)

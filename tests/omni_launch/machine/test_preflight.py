@@ -5,6 +5,7 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
+from omni_launch.supervise.demands import with_demands
 
 from omni_config import check
 from omni_config.model.occupancy import Demand
@@ -13,7 +14,6 @@ from omni_launch.contracts.spec import Needs, Port
 from omni_launch.describe.layout import LayoutOptions, describe
 from omni_launch.machine import preflight
 from omni_launch.machine.ports import HeldPorts
-from omni_launch.supervise.demands import with_demands
 from tests.omni_launch.deploys import TTS
 from tests.omni_launch.machine.stubs import install, play_gpus
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from omni_launch.smoke import Request, request_for
-from omni_launch.smoke.answers import Answer, error_message
+from omni_launch.smoke.answers import HttpAnswer, error_message
 from omni_launch.smoke.media import BadAnswer
 from omni_launch.smoke.report import percentiles
 from tests.omni_launch.smoke.server import (
@@ -29,7 +29,7 @@ def raw(data):
 
 
 def read(request, answer):
-    return request.read(Answer(*answer[1:]))
+    return request.read(HttpAnswer(*answer[1:]))
 
 
 GOOD = {

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from omni_launch.cli import main
-from omni_launch.smoke import Request, Server, client, hooks, probe
+from omni_launch.smoke import Request, SmokeTarget, client, hooks, probe
 from tests.omni_launch.smoke.server import (
     AUDIO,
     CHAT,
@@ -138,17 +138,17 @@ def test_a_stream_that_trickles_for_ever_is_a_hang(serve):
             except OSError:
                 return
 
-    assert probe(Server(serve({CHAT: trickle}).url), Request("chat"), 0.3).failure == "hang"
+    assert probe(SmokeTarget(serve({CHAT: trickle}).url), Request("chat"), 0.3).failure == "hang"
 
 
 def test_a_connection_that_breaks_is_a_failure(serve):
     server = serve({SPEECH: lambda request: request.begin(200, "audio/wav", length=100)})
-    assert probe(Server(server.url), Request("speech"), 60).failure == "dropped"
+    assert probe(SmokeTarget(server.url), Request("speech"), 60).failure == "dropped"
 
 
 def test_an_answer_has_a_size_limit(serve, monkeypatch):
     monkeypatch.setattr(client, "MAX_ANSWER_MIB", 0)
-    assert "larger than" in probe(Server(serve({CHAT: HELLO}).url), Request("chat"), 60).message
+    assert "larger than" in probe(SmokeTarget(serve({CHAT: HELLO}).url), Request("chat"), 60).message
 
 
 def test_a_closed_port_is_named(closed_url):

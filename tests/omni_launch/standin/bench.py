@@ -15,17 +15,17 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from omni_launch.cli import main
-from omni_launch.contracts.spec import LOCAL_HOST, Deployment, Endpoint, ProcessSpec
+from omni_launch.contracts.spec import LOCAL_HOST, HeadEndpoint, Lineup, ProcessSpec
 from omni_launch.machine import proc
 from omni_launch.machine.local import LocalHost
 from omni_launch.state.runs import Run, claim_run
 from omni_launch.supervise.supervisor import Supervisor
-from omni_launch.supervise.timing import Settings
+from omni_launch.supervise.timing import Timing
 from tests.engine.deployment import free_port, wait_for
 
 HERE = Path(__file__).parent
 ENGINE = (sys.executable, "-IS", str(HERE / "engine.py"))
-QUICK = Settings(grace=0.3, first_backoff=0.1, busy_tick=0.02, steady_tick=0.02, health_interval=0.05)
+QUICK = Timing(grace=0.3, first_backoff=0.1, busy_tick=0.02, steady_tick=0.02, health_interval=0.05)
 
 
 class Recorder:
@@ -59,7 +59,7 @@ class Bench:
 
     def single(self):
         server = ProcessSpec("head", (*ENGINE, "--port", str(self.port)), is_head=True, stages=(0,))
-        return Deployment((server,), Endpoint("127.0.0.1", self.port))
+        return Lineup((server,), HeadEndpoint("127.0.0.1", self.port))
 
     def split(self, names=("stage",), **fields):
         joining = ("--omni-master-port", str(self.master_port), "--stage-id")
@@ -68,14 +68,14 @@ class Bench:
         fields = {"stage_id": 0, "stages": (0,), "recovery": "replica"} | fields
         argv = (*ENGINE, "--headless", *joining, "0")
         replicas = [ProcessSpec(name, argv, {"STANDIN_ROLE": name}, **fields) for name in names]
-        return Deployment((head, *replicas), Endpoint("127.0.0.1", self.port), ("127.0.0.1", self.master_port))
+        return Lineup((head, *replicas), HeadEndpoint("127.0.0.1", self.port), ("127.0.0.1", self.master_port))
 
     # Launchers
 
-    def launch(self, deployment, name="run", **settings):
+    def launch(self, lineup, name="run", **settings):
         """The supervisor in a process of its own."""
         description = self.folder / f"{name}.pickle"
-        description.write_bytes(pickle.dumps((name, deployment, replace(QUICK, **settings))))
+        description.write_bytes(pickle.dumps((name, lineup, replace(QUICK, **settings))))
         return self._spawn([sys.executable, HERE / "launcher.py", description], name)
 
     def serve(self, *arguments, name="run", env=None, **streams):
@@ -89,12 +89,12 @@ class Bench:
         return self._spawn([sys.executable, "-m", "omni_launch", "serve", *map(str, arguments)], name, env, **streams)
 
     @contextmanager
-    def supervise(self, deployment, *, hosts=None, policy=None, **settings):
+    def supervise(self, lineup, *, hosts=None, policy=None, **settings):
         """The supervisor in a thread, for tests that reach inside. Yields it with its `Recorder`."""
         settings, recorder = replace(QUICK, **settings), Recorder()
         with claim_run("run", exact=True) as run:
             hosts = hosts or {LOCAL_HOST: LocalHost(run.folder, settings.grace)}
-            supervisor = Supervisor(deployment, hosts, run, settings, recorder, policy=policy)
+            supervisor = Supervisor(lineup, hosts, run, settings, recorder, policy=policy)
             supervisor.open()
             thread = threading.Thread(target=supervisor.run)
             thread.start()

@@ -13,11 +13,11 @@ from omni_launch.supervise.foreground import run_in_foreground
 from omni_launch.supervise.supervisor import Supervisor
 
 if __name__ == "__main__":
-    name, deployment, settings = pickle.loads(Path(sys.argv[1]).read_bytes())
+    name, lineup, settings = pickle.loads(Path(sys.argv[1]).read_bytes())
     with claim_run(name, exact=True) as run:
         display = Display()
         # The guardian's grace stays short when a test holds the supervisor's open.
         hosts = {LOCAL_HOST: LocalHost(run.folder, min(settings.grace, 0.3))}
-        supervisor = Supervisor(deployment, hosts, run, settings, display)
+        supervisor = Supervisor(lineup, hosts, run, settings, display)
         with closing(display):
             sys.exit(run_in_foreground(supervisor, run, display.say))

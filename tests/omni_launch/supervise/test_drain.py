@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from omni_launch.contracts.spec import Endpoint
+from omni_launch.contracts.spec import HeadEndpoint
 from omni_launch.machine import connections
 from omni_launch.supervise.watch import endpoint
 from tests.engine.deployment import wait_for
@@ -30,10 +30,10 @@ def test_slow_metrics_are_not_an_idle_server(bench, monkeypatch):
 
 @pytest.mark.parametrize("blind_spot", ["client certificates", "websocket"])
 def test_open_connection_counts_where_the_gauges_may_miss_it(bench, blind_spot):
-    deployment = bench.single()
+    lineup = bench.single()
     needs_certificate = blind_spot == "client certificates"
-    deployment = replace(deployment, endpoint=replace(deployment.endpoint, needs_client_certificate=needs_certificate))
-    with bench.supervise(deployment, drain=300) as (supervisor, recorder):
+    lineup = replace(lineup, endpoint=replace(lineup.endpoint, needs_client_certificate=needs_certificate))
+    with bench.supervise(lineup, drain=300) as (supervisor, recorder):
         bench.wait("ready")
         with client(bench) as connection:
             connection.connect()
@@ -45,11 +45,11 @@ def test_open_connection_counts_where_the_gauges_may_miss_it(bench, blind_spot):
 
 
 def test_client_of_a_unix_socket_counts_without_gauges(bench):
-    path, deployment = str(bench.folder / "a socket"), bench.single()
-    (server,) = deployment.processes
+    path, lineup = str(bench.folder / "a socket"), bench.single()
+    (server,) = lineup.processes
     server = replace(server, argv=(*server.argv, "--uds", path), unix_socket=path)
-    deployment = replace(deployment, processes=(server,), endpoint=Endpoint("", 0, path, counts_requests=False))
-    with bench.supervise(deployment, drain=300) as (supervisor, recorder):
+    lineup = replace(lineup, processes=(server,), endpoint=HeadEndpoint("", 0, path, counts_requests=False))
+    with bench.supervise(lineup, drain=300) as (supervisor, recorder):
         bench.wait("ready")
         with socket.socket(socket.AF_UNIX) as connection:
             connection.connect(path)
@@ -59,9 +59,9 @@ def test_client_of_a_unix_socket_counts_without_gauges(bench):
 
 def test_kernel_that_does_not_list_connections_shows_no_idle_server(bench, monkeypatch):
     monkeypatch.setattr(connections, "_NETLINK_SOCK_DIAG", 31)
-    deployment = bench.single()
-    deployment = replace(deployment, endpoint=replace(deployment.endpoint, counts_requests=False))
-    with bench.supervise(deployment, drain=300) as (supervisor, recorder):
+    lineup = bench.single()
+    lineup = replace(lineup, endpoint=replace(lineup.endpoint, counts_requests=False))
+    with bench.supervise(lineup, drain=300) as (supervisor, recorder):
         bench.wait("ready")
         assert_waits(bench, supervisor, recorder)
 

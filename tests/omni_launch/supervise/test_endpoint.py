@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from omni_launch.contracts.spec import Endpoint
+from omni_launch.contracts.spec import HeadEndpoint
 from omni_launch.supervise.watch import endpoint
 from omni_launch.supervise.watch.endpoint import check_health, requests_in_engine, work_done
 
@@ -40,7 +40,7 @@ def test_server_with_a_certificate_for_another_name(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        head = Endpoint("127.0.0.1", server.server_port, tls=True)
+        head = HeadEndpoint("127.0.0.1", server.server_port, tls=True)
         assert (check_health(head), requests_in_engine(head), work_done(head)) == ("healthy", 3, 5)
         server.shutdown()
 
@@ -49,7 +49,7 @@ def test_closed_and_silent_ports(monkeypatch):
     monkeypatch.setattr(endpoint, "_HEALTH_TIMEOUT", 0.05)
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
-        head = Endpoint(*listener.getsockname())
+        head = HeadEndpoint(*listener.getsockname())
         assert (check_health(head), requests_in_engine(head)) == ("closed", None)
         listener.listen()
         assert check_health(head) == "silent"

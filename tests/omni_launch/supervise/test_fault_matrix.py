@@ -12,11 +12,11 @@ NUISANCES = ["ignore-sigterm", "holds-pipe", "leaves-group"]
 PHASES = ["start", "serve", "restart", "stop"]
 
 
-def reach(bench, phase, deployment, **settings):
+def reach(bench, phase, lineup, **settings):
     """Start a launcher and bring its stage to the phase, where it stays until released."""
     if phase == "start":
         bench.set("stage.hold")
-    launcher = bench.launch(deployment, **settings | ({"grace": 300} if phase == "stop" else {}))
+    launcher = bench.launch(lineup, **settings | ({"grace": 300} if phase == "stop" else {}))
     if phase == "start":
         wait_for(lambda: bench.processes("stage", "engine") and bench.processes("head", "coordinator"), "the roles")
         return launcher
@@ -36,14 +36,14 @@ def reach(bench, phase, deployment, **settings):
 @pytest.mark.parametrize("phase", PHASES)
 @pytest.mark.parametrize("fault", FAILURES + NUISANCES)
 def test_fault(bench, fault, phase):
-    deployment, settings = bench.split(), {"frozen_limit": 0.2, "max_restarts": 10}
+    lineup, settings = bench.split(), {"frozen_limit": 0.2, "max_restarts": 10}
     if fault == "hang":
         settings["unhealthy_limit"] = 0.3
     if fault == "hang" and phase in ("start", "restart"):
         # A sound start that a busy machine holds up for as long is restarted too, which the test allows.
-        deployment = replace(deployment, init_timeout=0)
+        lineup = replace(lineup, init_timeout=0)
         settings |= {"margin": 2, "max_restarts": 100, "longest_backoff": 0.1}
-    launcher = reach(bench, phase, deployment, **settings)
+    launcher = reach(bench, phase, lineup, **settings)
     before = bench.restarts()["stage"]
 
     bench.commit(fault)

@@ -9,7 +9,7 @@ import pytest
 from omni_config.model.occupancy import Demand
 from omni_launch.contracts.errors import HostLost, LaunchError
 from omni_launch.contracts.policy import StartPolicy
-from omni_launch.contracts.spec import LOCAL_HOST, Deployment, ProcessSpec
+from omni_launch.contracts.spec import LOCAL_HOST, Lineup, ProcessSpec
 from omni_launch.machine.local import LocalHost
 from omni_launch.state.runs import Run
 from tests.engine.deployment import wait_for
@@ -124,14 +124,14 @@ def test_failed_start_names_the_error_that_scrolled_out_of_the_end_of_the_log(be
         *["(APIServer pid=1)   a frame"] * 40,
         "(APIServer pid=1) RuntimeError: See root cause above.",
     ]
-    deployment = Deployment((ProcessSpec("head", ("printf", "%s\\n", *lines)),))
-    assert bench.launch(deployment, max_restarts=0).wait(30) == 1
+    lineup = Lineup((ProcessSpec("head", ("printf", "%s\\n", *lines)),))
+    assert bench.launch(lineup, max_restarts=0).wait(30) == 1
     assert "The first error in it: engine.CacheError: turn off prefix caching\n" in bench.output()
 
 
 def test_backoff_doubles_up_to_its_limit(bench):
-    deployment = Deployment((ProcessSpec("quitter", ("true",)),))
-    with bench.supervise(deployment, max_restarts=4, first_backoff=0.01, longest_backoff=0.05) as (_, recorder):
+    lineup = Lineup((ProcessSpec("quitter", ("true",)),))
+    with bench.supervise(lineup, max_restarts=4, first_backoff=0.01, longest_backoff=0.05) as (_, recorder):
         assert bench.wait("failed").roles[0].restarts == 4
     assert [line.split(" in ")[1].split()[0] for line in recorder.said] == ["0.01", "0.02", "0.04", "0.05"]
 
@@ -145,20 +145,20 @@ def test_budget_is_refilled_by_a_stable_spell(bench):
 
 
 def test_missing_program_ends_the_run_without_retries(bench):
-    with bench.supervise(Deployment((ProcessSpec("ghost", ("no-such-program",)),))):
+    with bench.supervise(Lineup((ProcessSpec("ghost", ("no-such-program",)),))):
         assert bench.wait("failed").reason == "Cannot start ghost: `no-such-program` was not found"
     assert bench.leftovers() == []
 
 
 def test_roles_that_share_a_device_start_in_turn(bench):
-    deployment = bench.split(["a", "b", "c"], devices=("0",))
-    head, a, b, c = deployment.processes
-    deployment = replace(
-        deployment,
+    lineup = bench.split(["a", "b", "c"], devices=("0",))
+    head, a, b, c = lineup.processes
+    lineup = replace(
+        lineup,
         processes=(head, a, b, replace(c, stage_id=1, stages=(1,), devices=("1",), argv=(*c.argv[:-1], "1"))),
     )
     bench.set("a.hold")
-    with bench.supervise(deployment) as (supervisor, _):
+    with bench.supervise(lineup) as (supervisor, _):
         wait_for(lambda: supervisor.status.roles[3].state == "ready", "the role on its own device")
         assert [(role.state, role.detail) for role in supervisor.status.roles[1:3]] == [
             ("starting", ""),
@@ -255,17 +255,17 @@ def test_lone_frontend_restarts_for_a_dead_stage_only_if_that_cannot_reattach(be
 def test_probe_finds_a_wedged_head(bench):
     from omni_launch.smoke.hooks import probe
 
-    deployment = bench.split()
+    lineup = bench.split()
     sent = []
     bench.set("plugin")
 
     def send():
         sent.append(settings.patience)
-        return probe(deployment.endpoint.url, pipeline="causal_lm", outputs=["text"], api_key=None)
+        return probe(lineup.endpoint.url, pipeline="causal_lm", outputs=["text"], api_key=None)
 
     # Impatient only around the fault, so that a slow answer on a busy machine is not taken for one.
     settings = SimpleNamespace(send=send, interval=0.05, patience=300)
-    with bench.supervise(deployment, probe=settings) as (_, recorder):
+    with bench.supervise(lineup, probe=settings) as (_, recorder):
         wait_for(lambda: len(sent) > 2, "some probes")
         assert recorder.said == []
         settings.patience = 0.5

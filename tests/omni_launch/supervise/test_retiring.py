@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from omni_launch.state.runs import Run
-from omni_launch.supervise.jobs import Restart
+from omni_launch.supervise.jobs import RestartJob
 from omni_launch.supervise.status_port import serve_status
 from omni_launch.supervise.timing import ProbeSettings
 from tests.engine.deployment import free_port, wait_for
@@ -20,7 +20,7 @@ def plugin(bench):
 
 
 def restart(supervisor, name):
-    supervisor.dispatcher.submit(job := Restart(lambda _: None, [name]))
+    supervisor.dispatcher.submit(job := RestartJob(lambda _: None, [name]))
     return job
 
 
@@ -95,9 +95,9 @@ def test_dead_replica_is_dropped_at_once_and_serving_stays_up_while_another_live
         ]
 
     # Without the plugin, this kind of replica would take the frontend with it.
-    deployment = bench.split("ab", recovery="deployment")
+    lineup = bench.split("ab", recovery="deployment")
     bench.set("a.hold")
-    with bench.supervise(deployment) as (supervisor, _), serve_status("127.0.0.1", port, supervisor):
+    with bench.supervise(lineup) as (supervisor, _), serve_status("127.0.0.1", port, supervisor):
         assert codes() == [503, 503]
         bench.unset("a.hold")
         bench.wait("ready")

@@ -60,9 +60,9 @@ def test_idle_keep_alive_client_does_not_hold_up_a_stop(bench):
 
 
 def test_without_gauges_an_open_connection_may_be_a_paused_stream(bench):
-    deployment = bench.single()
-    deployment = replace(deployment, endpoint=replace(deployment.endpoint, counts_requests=False))
-    with bench.supervise(deployment, drain=300) as (supervisor, recorder):
+    lineup = bench.single()
+    lineup = replace(lineup, endpoint=replace(lineup.endpoint, counts_requests=False))
+    with bench.supervise(lineup, drain=300) as (supervisor, recorder):
         bench.wait("ready")
         with client(bench) as connection:
             connection.connect()
@@ -164,7 +164,7 @@ def test_reused_pid_is_never_signalled(tmp_path, difference):
         started = proc.stat(stranger.pid).started - (difference == "start time")
         path = tmp_path / "ledger-old.json"
         trace = Trace("stage", "marker", str(tmp_path / "gone"), 0, stranger.pid, [[stranger.pid, started]])
-        guardian.Ledger(path, 0).save([Group(trace)])
+        guardian.ProcessLedger(path, 0).save([Group(trace)])
         if difference == "machine":
             path.write_text(path.read_text().replace(proc.machine_id(), "an earlier boot"))
 

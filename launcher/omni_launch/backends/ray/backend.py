@@ -7,10 +7,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from omni_config import CheckResult
-from omni_launch.backends.ray.job import Job
+from omni_launch.backends.ray.job import RayJob
 from omni_launch.contracts.backend import Opened
 from omni_launch.contracts.errors import LaunchError
-from omni_launch.contracts.spec import Deployment
+from omni_launch.contracts.spec import Lineup
 from omni_launch.describe.layout import LayoutOptions
 
 
@@ -20,8 +20,8 @@ class RayBackend:
     cluster: str | None = None
     wait: float | None = None
 
-    def describe(self, checked: CheckResult) -> Deployment:
-        return Job.of(checked, self.options).preview()
+    def describe(self, checked: CheckResult) -> Lineup:
+        return RayJob.of(checked, self.options).preview()
 
     def instructions(self, checked: CheckResult) -> list[str]:
         return []
@@ -33,11 +33,11 @@ class RayBackend:
             raise LaunchError("--backend ray needs Ray: run `pip install '.[ray]'` in omni-config's folder.")
         from omni_launch.backends.ray.opening import grow, open_ray, shrink
 
-        job = Job.of(checked, self.options)
+        job = RayJob.of(checked, self.options)
         with open_ray(job, self.cluster, self.wait, grace) as (hosts, master):
             yield Opened(
                 hosts,
-                describe=lambda later: Job.of(later, self.options).describe(*master),
-                grow=lambda later: grow(Job.of(later, self.options), hosts),
-                shrink=lambda later: shrink(Job.of(later, self.options), hosts),
+                describe=lambda later: RayJob.of(later, self.options).describe(*master),
+                grow=lambda later: grow(RayJob.of(later, self.options), hosts),
+                shrink=lambda later: shrink(RayJob.of(later, self.options), hosts),
             )

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import ray
 
-from omni_launch.backends.ray.resources import Bundle, Node, inventory, shortages, why_pending
+from omni_launch.backends.ray.resources import Bundle, RayNode, inventory, shortages, why_pending
 from omni_launch.contracts.errors import LaunchError
 
 _CONNECT_SECONDS = 5
@@ -55,9 +55,9 @@ def joined(address: str | None) -> Iterator[None]:
         ray.shutdown()
 
 
-def live_nodes() -> list[Node]:
+def live_nodes() -> list[RayNode]:
     return [
-        Node(node["NodeManagerAddress"], node["NodeManagerHostname"], node["Resources"])
+        RayNode(node["NodeManagerAddress"], node["NodeManagerHostname"], node["Resources"])
         for node in ray.nodes()
         if node["Alive"]
     ]
@@ -128,7 +128,7 @@ def request(
     return group if granted else None
 
 
-def _ray_bundle(bundle: Bundle, nodes: Sequence[Node]) -> dict[str, float]:
+def _ray_bundle(bundle: Bundle, nodes: Sequence[RayNode]) -> dict[str, float]:
     resources: dict[str, float] = dict(bundle.resources)
     if bundle.node:
         address = next((node.address for node in nodes if node.is_called(bundle.node)), bundle.node)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from omni_config import CheckResult
 from omni_launch.backends.ray.resources import Bundle
-from omni_launch.contracts.spec import Deployment
+from omni_launch.contracts.spec import Lineup
 from omni_launch.describe import layout
 from omni_launch.describe.groups import device_count, grouped, new_warnings, portable
 from omni_launch.describe.layout import LayoutOptions
@@ -13,7 +13,7 @@ from omni_launch.describe.variables import travelling
 
 
 @dataclass(frozen=True)
-class Job:
+class RayJob:
     placed: CheckResult
     """With each host's devices counted from 0."""
     options: LayoutOptions
@@ -22,7 +22,7 @@ class Job:
     warnings: tuple[str, ...]
 
     @classmethod
-    def of(cls, checked: CheckResult, options: LayoutOptions) -> "Job":
+    def of(cls, checked: CheckResult, options: LayoutOptions) -> "RayJob":
         in_groups = grouped(checked, lambda index, _: f"ray-{index}", split=options.split is not False)
         placed = portable(in_groups)
         bundles = _bundles(placed, pinned=checked.placement is not None)
@@ -34,22 +34,22 @@ class Job:
         model = self.placed.flags.model
         return model if model and os.path.isabs(model) else None
 
-    def preview(self) -> Deployment:
+    def preview(self) -> Lineup:
         """Which node takes the frontend is known only once Ray has answered."""
         host = self.bundles[0]
         return self.describe(host.node or f"<{host.name}>", self.options.master_port)
 
-    def describe(self, frontend_address: str, master_port: int) -> Deployment:
+    def describe(self, frontend_address: str, master_port: int) -> Lineup:
         options = replace(
             self.options,
             master_address=frontend_address if len(self.bundles) > 1 else "127.0.0.1",
             master_port=master_port,
             head_address=frontend_address,
         )
-        deployment = layout.describe(self.placed, options)
+        lineup = layout.describe(self.placed, options)
         shared = travelling(options.environ)
-        processes = tuple(spec.with_defaults(shared) for spec in deployment.processes)
-        return replace(deployment, processes=processes, warnings=deployment.warnings + self.warnings)
+        processes = tuple(spec.with_defaults(shared) for spec in lineup.processes)
+        return replace(lineup, processes=processes, warnings=lineup.warnings + self.warnings)
 
 
 def _bundles(placed: CheckResult, *, pinned: bool) -> tuple[Bundle, ...]:

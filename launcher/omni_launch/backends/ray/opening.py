@@ -6,18 +6,18 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from omni_config.text.wording import listing
 from omni_launch.backends.ray import cluster
-from omni_launch.backends.ray.job import Job
+from omni_launch.backends.ray.job import RayJob
 from omni_launch.backends.ray.node import installed_releases
 from omni_launch.backends.ray.remote_host import RayHost
 from omni_launch.backends.ray.resources import Bundle, amounts
 from omni_launch.contracts.errors import HostLost, LaunchError
-from omni_launch.contracts.spec import Endpoint
+from omni_launch.contracts.spec import HeadEndpoint
 from omni_launch.describe.per_host import is_loopback
 
 
 @contextmanager
 def open_ray(
-    job: Job, address: str | None, wait: float | None, grace: float
+    job: RayJob, address: str | None, wait: float | None, grace: float
 ) -> Iterator[tuple[dict[str, RayHost], tuple[str, int]]]:
     """The hosts, and the frontend's address with a master port that is free there."""
     with cluster.joined(address), ray_hosts(job.bundles, wait, grace) as hosts:
@@ -25,16 +25,16 @@ def open_ray(
         _require_model(job, hosts)
         candidates = range(job.options.master_port, job.options.master_port + 100)
         master = frontend.address, frontend.choose_port("--omni-master-port", candidates)
-        deployment = job.describe(*master)
-        assert deployment.endpoint is not None
-        _require_reachable(deployment.endpoint, frontend.address)
+        lineup = job.describe(*master)
+        assert lineup.endpoint is not None
+        _require_reachable(lineup.endpoint, frontend.address)
         for host in hosts.values():
             # As long as the engine waits for a replica, so that the loss is not taken for a fault of the frontend.
-            host.silence_limit = deployment.heartbeat_timeout
+            host.silence_limit = lineup.heartbeat_timeout
         yield hosts, master
 
 
-def grow(job: Job, hosts: dict[str, RayHost]) -> None:
+def grow(job: RayJob, hosts: dict[str, RayHost]) -> None:
     """Make the hosts of a running job fit this one."""
     if [bundle.name for bundle in job.bundles] != list(hosts):
         raise LaunchError("The change groups the stages onto other Ray nodes: stop the run and serve again.")
@@ -49,7 +49,7 @@ def grow(job: Job, hosts: dict[str, RayHost]) -> None:
             ) from None
 
 
-def shrink(job: Job, hosts: dict[str, RayHost]) -> None:
+def shrink(job: RayJob, hosts: dict[str, RayHost]) -> None:
     for bundle in job.bundles:
         hosts[bundle.name].shrink(bundle.resources)
 
@@ -83,13 +83,13 @@ def _greet(host: RayHost, bundle: Bundle) -> None:
     _say(f"Reserved {amounts(bundle.resources)} on Ray node {facts.address} ({facts.hostname}) for {roles}.")
 
 
-def _require_model(job: Job, hosts: dict[str, RayHost]) -> None:
+def _require_model(job: RayJob, hosts: dict[str, RayHost]) -> None:
     for host in hosts.values():
         if job.model_folder and not host.has_folder(job.model_folder):
             raise LaunchError(f"Ray node {host.address} has no folder {job.model_folder}: every node needs the model.")
 
 
-def _require_reachable(endpoint: Endpoint, frontend_address: str) -> None:
+def _require_reachable(endpoint: HeadEndpoint, frontend_address: str) -> None:
     if (endpoint.uds or is_loopback(endpoint.host)) and frontend_address != cluster.own_address():
         raise LaunchError(
             f"The frontend is on Ray node {frontend_address}, so the launcher could not watch it at {endpoint.url}: "

@@ -15,7 +15,7 @@ from omni_launch.backends.ray.node import ACTOR_VARIABLES, NodeFacts, NodeHost
 from omni_launch.backends.ray.resources import Bundle, amounts
 from omni_launch.contracts.errors import HostLost, LaunchError
 from omni_launch.contracts.host import Connections, RoleReport
-from omni_launch.contracts.spec import Deployment, Needs, ProcessSpec
+from omni_launch.contracts.spec import Lineup, Needs, ProcessSpec
 from omni_launch.machine.group import KILL_WAIT
 
 _FIRST_ACTOR_SECONDS = 120.0
@@ -31,7 +31,7 @@ class RayHost:
 
     def __init__(self, group: Any, index: int, bundle: Bundle, grace: float) -> None:
         self.address = ""
-        self.silence_limit = Deployment.heartbeat_timeout
+        self.silence_limit = Lineup.heartbeat_timeout
         """Ray can take a minute to call a silent node dead, and never notices a frozen actor."""
         self._group = group
         self._index = index

@@ -19,7 +19,7 @@ class Bundle:
 
 
 @dataclass(frozen=True)
-class Node:
+class RayNode:
     address: str
     hostname: str
     resources: Mapping[str, float]
@@ -32,7 +32,7 @@ class Node:
         return all(self.resources.get(kind, 0) >= amount for kind, amount in resources.items())
 
 
-def shortages(bundles: Sequence[Bundle], nodes: Sequence[Node]) -> list[str]:
+def shortages(bundles: Sequence[Bundle], nodes: Sequence[RayNode]) -> list[str]:
     """Why the job could not run even if the cluster were idle."""
     problems = [problem for bundle in bundles if (problem := _bundle_shortage(bundle, nodes))]
     if problems:
@@ -40,7 +40,7 @@ def shortages(bundles: Sequence[Bundle], nodes: Sequence[Node]) -> list[str]:
     return _total_shortages(bundles, _total(node.resources for node in nodes), "has")
 
 
-def why_pending(bundles: Sequence[Bundle], nodes: Sequence[Node], free: Mapping[str, float]) -> list[str]:
+def why_pending(bundles: Sequence[Bundle], nodes: Sequence[RayNode], free: Mapping[str, float]) -> list[str]:
     """Why Ray has not granted the reservation."""
     return (
         shortages(bundles, nodes)
@@ -49,7 +49,7 @@ def why_pending(bundles: Sequence[Bundle], nodes: Sequence[Node], free: Mapping[
     )
 
 
-def inventory(nodes: Sequence[Node], bundles: Sequence[Bundle]) -> str:
+def inventory(nodes: Sequence[RayNode], bundles: Sequence[Bundle]) -> str:
     kinds = _total(bundle.resources for bundle in bundles)
     return "Its nodes: " + "; ".join(
         f"{node.address} ({node.hostname}) with {amounts({kind: node.resources.get(kind, 0) for kind in kinds})}"
@@ -61,7 +61,7 @@ def amounts(resources: Mapping[str, float]) -> str:
     return listing(counted(int(amount), kind) for kind, amount in resources.items())
 
 
-def _bundle_shortage(bundle: Bundle, nodes: Sequence[Node]) -> str | None:
+def _bundle_shortage(bundle: Bundle, nodes: Sequence[RayNode]) -> str | None:
     candidates = [node for node in nodes if bundle.node is None or node.is_called(bundle.node)]
     roles = listing(bundle.roles)
     if bundle.node and not candidates:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from contextlib import closing
 from typing import Literal
 
-from omni_launch.contracts.spec import Endpoint
+from omni_launch.contracts.spec import HeadEndpoint
 from omni_launch.state.logs import OWN_REQUEST_TAG
 
 Health = Literal["unknown", "healthy", "unhealthy", "closed", "silent"]
@@ -16,7 +16,7 @@ _HEALTH_TIMEOUT = 5.0
 _METRICS_TIMEOUT = 5.0
 
 
-def _get(endpoint: Endpoint, path: str, timeout: float) -> tuple[int, bytes]:
+def _get(endpoint: HeadEndpoint, path: str, timeout: float) -> tuple[int, bytes]:
     with closing(http.client.HTTPConnection(endpoint.host, endpoint.port)) as connection:
         if endpoint.uds:
             connection.sock = socket.socket(socket.AF_UNIX)
@@ -38,7 +38,7 @@ def _get(endpoint: Endpoint, path: str, timeout: float) -> tuple[int, bytes]:
         return response.status, response.read()
 
 
-def check_health(endpoint: Endpoint) -> Health:
+def check_health(endpoint: HeadEndpoint) -> Health:
     try:
         status, _ = _get(endpoint, "/health", _HEALTH_TIMEOUT)
     except TimeoutError:
@@ -49,7 +49,7 @@ def check_health(endpoint: Endpoint) -> Health:
     return "unhealthy" if status >= 500 else "healthy"
 
 
-def _read_metrics(endpoint: Endpoint) -> dict[str, float] | None:
+def _read_metrics(endpoint: HeadEndpoint) -> dict[str, float] | None:
     """Each metric summed over its labels; None if the head does not tell."""
     from prometheus_client.parser import text_string_to_metric_families
 
@@ -67,13 +67,13 @@ def _read_metrics(endpoint: Endpoint) -> dict[str, float] | None:
     return totals if status == 200 else None
 
 
-def requests_in_engine(endpoint: Endpoint) -> int | None:
+def requests_in_engine(endpoint: HeadEndpoint) -> int | None:
     if (metrics := _read_metrics(endpoint)) is None:
         return None
     return int(sum(metrics.get(f"vllm_omni:num_requests_{state}", 0) for state in ("running", "waiting")))
 
 
-def work_done(endpoint: Endpoint) -> float:
+def work_done(endpoint: HeadEndpoint) -> float:
     """A number that grows when the engine finishes a request or makes a token."""
     names = ("vllm_omni:requests_success_total", "vllm_omni:generation_tokens_total", "vllm:generation_tokens_total")
     metrics = _read_metrics(endpoint) or {}
@@ -83,7 +83,7 @@ def work_done(endpoint: Endpoint) -> float:
 class HealthWatch:
     """Polls `/health` from a thread, because a hung head must not hold up the supervisor."""
 
-    def __init__(self, endpoint: Endpoint, interval: float) -> None:
+    def __init__(self, endpoint: HeadEndpoint, interval: float) -> None:
         self.health: Health = "unknown"
         self._cancelled = threading.Event()
         threading.Thread(target=self._watch, args=(endpoint, interval), daemon=True).start()
@@ -91,7 +91,7 @@ class HealthWatch:
     def cancel(self) -> None:
         self._cancelled.set()
 
-    def _watch(self, endpoint: Endpoint, interval: float) -> None:
+    def _watch(self, endpoint: HeadEndpoint, interval: float) -> None:
         while not self._cancelled.is_set():
             self.health = check_health(endpoint)
             self._cancelled.wait(0.1 if self.health == "closed" else interval)

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from omni_launch.contracts.errors import HostLost
 from omni_launch.contracts.host import Host
-from omni_launch.contracts.spec import Deployment, Endpoint
+from omni_launch.contracts.spec import HeadEndpoint, Lineup
 from omni_launch.supervise.role import Role
-from omni_launch.supervise.timing import Settings
+from omni_launch.supervise.timing import Timing
 from omni_launch.supervise.watch import plugin
 from omni_launch.supervise.watch.endpoint import HealthWatch, work_done
 from omni_launch.supervise.watch.membership import Membership
@@ -24,9 +24,9 @@ _WEBSOCKET = re.compile(r'"WebSocket [^"]*" \[accepted\]')
 
 class HeadWatch:
     def __init__(
-        self, deployment: Deployment, endpoint: Endpoint, settings: Settings, stage_cpu_seconds: Callable[[], float]
+        self, lineup: Lineup, endpoint: HeadEndpoint, timing: Timing, stage_cpu_seconds: Callable[[], float]
     ) -> None:
-        stages = {spec.stages[0] for spec in deployment.processes if not spec.is_head}
+        stages = {spec.stages[0] for spec in lineup.processes if not spec.is_head}
         self.membership: Membership | Routing = Membership(stages)
         self.has_served = False
         """Until then the head waits for particular replicas, and no new one can take the place of a dead one."""
@@ -39,10 +39,10 @@ class HeadWatch:
         self.has_had_websockets = False
         self.endpoint = endpoint
         self.probe: Probe | None = None
-        self._deployment = deployment
-        self._settings = settings
+        self._lineup = lineup
+        self._timing = timing
         self._stage_cpu_seconds = stage_cpu_seconds
-        self._watch = HealthWatch(endpoint, settings.health_interval)
+        self._watch = HealthWatch(endpoint, timing.health_interval)
         self._ailing: tuple[str, float] | None = None
         self._is_listening = False
         """Until the head itself listens, whatever answers on its port is another server."""
@@ -90,7 +90,7 @@ class HeadWatch:
         if self.has_served and attached and not healthy:
             # That answer is from before the replica came back.
             self._watch.cancel()
-            self._watch = HealthWatch(self.endpoint, self._settings.health_interval)
+            self._watch = HealthWatch(self.endpoint, self._timing.health_interval)
         if self.has_served or not healthy or not self._decide_on_steering(replicas):
             return attached
         # The head opens its port only when every replica has attached, whatever its log has shown.
@@ -100,15 +100,15 @@ class HeadWatch:
 
     def let_go(self, roles: Sequence[Role]) -> bool:
         """Have the head drop these roles, unless it could not take their successors. Return whether it could."""
-        settings, steered = self._settings, self.routing is not None
+        timing, steered = self._timing, self.routing is not None
         if not self.has_served or any(role.spec.is_head for role in roles):
             return False
         if not (steered or all(role.attached and role.spec.recovery != "deployment" for role in roles)):
             return False
         for role in roles:
-            limit = self._deployment.heartbeat_timeout + settings.grace + settings.margin
+            limit = self._lineup.heartbeat_timeout + timing.grace + timing.margin
             if steered or role.spec.recovery == "replica-if-detached":
-                limit = settings.release_limit if steered else settings.detach_limit
+                limit = timing.release_limit if steered else timing.detach_limit
             self.membership.release(role, time.monotonic() + limit)
         return True
 
@@ -130,15 +130,15 @@ class HeadWatch:
             self._ailing = None
             self._cancel_probe()
             return None
-        if self._settings.probe and self.complaint() is None and not self.asleep:
+        if self._timing.probe and self.complaint() is None and not self.asleep:
             self.probe = self.probe or Probe(
-                self._settings.probe, self._stage_cpu_seconds, lambda: work_done(self.endpoint)
+                self._timing.probe, self._stage_cpu_seconds, lambda: work_done(self.endpoint)
             )
         else:
             self._cancel_probe()
         if self.probe and self.probe.verdict:
             return self.probe.verdict
-        if (stage := self.membership.dropped_stage(now - self._settings.unhealthy_limit)) is not None:
+        if (stage := self.membership.dropped_stage(now - self._timing.unhealthy_limit)) is not None:
             return f"dropped a replica of stage {stage} that had stopped reporting to it"
         return self._health_fault(now)
 
@@ -161,14 +161,14 @@ class HeadWatch:
 
     def _health_fault(self, now: float) -> str | None:
         health = self._watch.health
-        external = self._deployment.external_stages.values()
+        external = self._lineup.external_stages.values()
         # A stage that someone else runs is theirs to bring back, unless only a new head would accept it.
         if health in ("healthy", "unknown") or (health == "unhealthy" and external and "deployment" not in external):
             self._ailing = None
             return None
         if self._ailing is None or self._ailing[0] != health:
             self._ailing = (health, now)
-        limit = self._settings.silent_limit if health == "silent" else self._settings.unhealthy_limit
+        limit = self._timing.silent_limit if health == "silent" else self._timing.unhealthy_limit
         if now - self._ailing[1] < limit:
             return None
         symptom = {"silent": "left /health unanswered", "closed": "refused connections"}.get(health, "was unhealthy")

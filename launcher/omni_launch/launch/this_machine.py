@@ -9,12 +9,12 @@ import click
 from omni_config import CheckResult, check, format_findings
 from omni_config.model import nvml
 from omni_config.model.replicas import devices_used
-from omni_launch.cli.checking import Request, to_stderr
 from omni_launch.contracts.errors import LaunchError
+from omni_launch.launch.request import ServeRequest, to_stderr
 from omni_launch.machine.installation import Installation, detect_platform
 
 
-def check_here(request: Request, *, will_run: bool, needs_stages: bool) -> tuple[Request, CheckResult]:
+def check_here(request: ServeRequest, *, will_run: bool, needs_stages: bool) -> tuple[ServeRequest, CheckResult]:
     """The request with its platform and release filled in, and its check. What is checked must be what runs."""
     # On CPU, the stages decide which variables the engine needs in order to start at all.
     request = replace(request, guess=needs_stages or (request.platform or "").lower() == "cpu")

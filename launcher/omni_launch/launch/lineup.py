@@ -7,13 +7,13 @@ from omni_config import CheckResult
 from omni_config.model.gpus import parse_gpus
 from omni_config.model.occupancy import GIB
 from omni_launch.contracts.host import Host
-from omni_launch.contracts.spec import Deployment, Needs, ProcessSpec
+from omni_launch.contracts.spec import Lineup, Needs, ProcessSpec
 
 
-def with_demands(deployment: Deployment, checked: CheckResult, hosts: Mapping[str, Host]) -> Deployment:
+def with_demands(lineup: Lineup, checked: CheckResult, hosts: Mapping[str, Host]) -> Lineup:
     """`--gpus` stands in for a driver that does not tell the sizes."""
     if checked.plan is None or checked.inputs.platform == "cpu":
-        return deployment
+        return lineup
     demands = checked.demands()
     given = [size * GIB for size in parse_gpus(checked.inputs.gpus)] if checked.inputs.gpus else []
     sizes = {name: host.gpu_sizes() or given for name, host in hosts.items()}
@@ -29,5 +29,5 @@ def with_demands(deployment: Deployment, checked: CheckResult, hosts: Mapping[st
         by_device = {device: tuple(demands[it.stage_id] for it in ranks) for device, ranks in needs.demands.items()}
         return replace(needs, demands=by_device)
 
-    needs = {host: filled(of_host) for host, of_host in deployment.needs.items()}
-    return replace(deployment, processes=tuple(map(measured, deployment.processes)), needs=needs)
+    needs = {host: filled(of_host) for host, of_host in lineup.needs.items()}
+    return replace(lineup, processes=tuple(map(measured, lineup.processes)), needs=needs)

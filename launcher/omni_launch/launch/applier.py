@@ -5,21 +5,21 @@ from collections.abc import Callable, Iterable
 
 from omni_config import CheckResult
 from omni_config.text.wording import listing
-from omni_launch.cli.amended import amended
-from omni_launch.cli.before_start import download_first, preflight, release_other_ports
-from omni_launch.cli.checking import CheckFailed, Request
-from omni_launch.cli.last_applied import LastApplied
-from omni_launch.cli.ports import with_chosen_port
-from omni_launch.cli.this_machine import check_against_own_gpus
 from omni_launch.contracts.backend import Opened
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.policy import StartPolicy
-from omni_launch.contracts.spec import LOCAL_HOST, Deployment
+from omni_launch.contracts.spec import LOCAL_HOST, Lineup
 from omni_launch.describe.difference import Difference, difference
 from omni_launch.describe.snapshot import as_started
+from omni_launch.launch.amended import amended
+from omni_launch.launch.before_start import download_first, preflight, release_other_ports
+from omni_launch.launch.choices import with_chosen_port
+from omni_launch.launch.last_applied import LastApplied
+from omni_launch.launch.lineup import with_demands
+from omni_launch.launch.request import CheckFailed, ServeRequest
+from omni_launch.launch.this_machine import check_against_own_gpus
 from omni_launch.state.control import Caller
-from omni_launch.supervise.demands import with_demands
-from omni_launch.supervise.jobs import Change
+from omni_launch.supervise.jobs import ChangeJob
 from omni_launch.supervise.steps import Step, plan_steps
 from omni_launch.supervise.supervisor import Supervisor
 
@@ -29,12 +29,12 @@ _NEEDS_CONSENT = ", so it takes --allow-downtime."
 class Applier:
     def __init__(
         self,
-        request: Request,
+        request: ServeRequest,
         checked: CheckResult,
         opened: Opened,
         policy: StartPolicy,
         supervisor: Supervisor,
-        secrets: Callable[[CheckResult, Deployment], Iterable[str]],
+        secrets: Callable[[CheckResult, Lineup], Iterable[str]],
         last_applied: LastApplied,
         thorough: bool,
     ) -> None:
@@ -59,11 +59,11 @@ class Applier:
         try:
             self._apply(caller)
         finally:
-            release_other_ports(self._supervisor.deployment, self._opened.hosts)
+            release_other_ports(self._supervisor.lineup, self._opened.hosts)
             self._turn.release()
 
     def _apply(self, caller: Caller) -> None:
-        asked, running = caller.request, self._supervisor.deployment
+        asked, running = caller.request, self._supervisor.lineup
         if running.external_stages or running.endpoint is None:
             raise LaunchError(
                 "This launcher runs only a part of the deployment, so it cannot change the whole: "
@@ -95,14 +95,14 @@ class Applier:
         if asked["dry_run"]:
             return
         with self._last_applied.applying(self.checked, checked, caller.say):
-            self._carry_out(Change(caller.say, target, steps, cancelled=caller.called_off), checked)
+            self._carry_out(ChangeJob(caller.say, target, steps, cancelled=caller.called_off), checked)
         self._request, self.checked = request, checked
         if found.text:
             if asked["flags"] or asked["without"] or asked["plan_file"]:
                 caller.say("A restart of the launcher takes its old command line, so make this change there too.")
             caller.say("The change is applied.")
 
-    def _preflight(self, checked: CheckResult, target: Deployment, say: Callable[[str], None]) -> None:
+    def _preflight(self, checked: CheckResult, target: Lineup, say: Callable[[str], None]) -> None:
         try:
             if self._thorough and list(target.needs) == [LOCAL_HOST]:
                 check_against_own_gpus(checked, say)
@@ -110,7 +110,7 @@ class Applier:
         except LaunchError as error:
             raise LaunchError(f"{error}\nNothing was changed.") from None
 
-    def _plan(self, running: Deployment, target: Deployment, found: Difference) -> tuple[list[Step] | None, str | None]:
+    def _plan(self, running: Lineup, target: Lineup, found: Difference) -> tuple[list[Step] | None, str | None]:
         """The steps, or None to restart everything, and why that interrupts service if it does."""
         if not found.text:
             return [], None
@@ -128,7 +128,7 @@ class Applier:
             return steps, f"{reason}, which has to stop first."
         return steps, None
 
-    def _carry_out(self, change: Change, checked: CheckResult) -> None:
+    def _carry_out(self, change: ChangeJob, checked: CheckResult) -> None:
         self._supervisor.reporter.mask(self._secrets(checked, change.target))
         in_force = self.checked
         try:

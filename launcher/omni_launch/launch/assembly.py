@@ -12,27 +12,27 @@ from functools import partial
 import click
 
 from omni_config import CheckResult, credential_values
-from omni_launch.cli.applier import Applier
-from omni_launch.cli.before_start import download_first, preflight, release_other_ports
-from omni_launch.cli.checking import Request
-from omni_launch.cli.last_applied import LastApplied
-from omni_launch.cli.smoke_run import SmokeDisplay, call_smoke
 from omni_launch.contracts.backend import Backend, Opened
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.policy import StartPolicy
-from omni_launch.contracts.spec import Deployment, Port
+from omni_launch.contracts.spec import Lineup, Port
 from omni_launch.describe.identity import with_identity
 from omni_launch.describe.snapshot import as_started
+from omni_launch.launch.applier import Applier
+from omni_launch.launch.before_start import download_first, preflight, release_other_ports
+from omni_launch.launch.last_applied import LastApplied
+from omni_launch.launch.lineup import with_demands
+from omni_launch.launch.own_requests import SmokeDisplay, call_smoke
+from omni_launch.launch.request import ServeRequest
 from omni_launch.machine.ports import HeldPorts
 from omni_launch.state.runs import Run, claim_run, default_name
-from omni_launch.supervise.demands import with_demands
 from omni_launch.supervise.foreground import run_in_foreground
 from omni_launch.supervise.supervisor import Supervisor
-from omni_launch.supervise.timing import ProbeSettings, Settings
+from omni_launch.supervise.timing import ProbeSettings, Timing
 
 
 @dataclass(frozen=True)
-class LaunchOptions:
+class RunOptions:
     name: str | None
     restart: str
     max_restarts: int
@@ -49,7 +49,7 @@ class LaunchOptions:
 
 
 def launch(
-    request: Request, checked: CheckResult, backend: Backend, policy: StartPolicy, options: LaunchOptions
+    request: ServeRequest, checked: CheckResult, backend: Backend, policy: StartPolicy, options: RunOptions
 ) -> int:
     """Run until stopped and return the exit code."""
     preview = backend.describe(checked)
@@ -66,19 +66,19 @@ def launch(
             last_applied.hold_start(partial(click.echo, err=True), unnumbered=None if options.name else name)
         opened = stack.enter_context(backend.open(checked, run.folder, options.grace))
         opened = _identified(opened)
-        deployment = as_started(opened.describe(checked), checked)
-        deployment = with_demands(deployment, checked, opened.hosts)
+        lineup = as_started(opened.describe(checked), checked)
+        lineup = with_demands(lineup, checked, opened.hosts)
         display = stack.enter_context(closing(SmokeDisplay(echo_logs=options.echo_logs)))
-        preflight(deployment, opened.hosts, display.say, thorough=not options.no_preflight)
-        release_other_ports(deployment, opened.hosts)
+        preflight(lineup, opened.hosts, display.say, thorough=not options.no_preflight)
+        release_other_ports(lineup, opened.hosts)
         supervisor: Supervisor = Supervisor(
-            deployment,
+            lineup,
             opened.hosts,
             run,
-            _settings(options, lambda: call_smoke("probe", applier.checked.flags, supervisor.deployment)),
+            _settings(options, lambda: call_smoke("probe", applier.checked.flags, supervisor.lineup)),
             display,
             policy=policy,
-            secrets=_secrets(checked, deployment),
+            secrets=_secrets(checked, lineup),
         )
         applier: Applier = Applier(
             request, checked, opened, policy, supervisor, _secrets, last_applied, not options.no_preflight
@@ -91,14 +91,14 @@ def launch(
             own_ports.hold(Port(options.status_host, options.status_port, "--status-port"))
             stack.enter_context(serve_status(options.status_host, options.status_port, supervisor))
         if options.smoke:
-            display.arm(partial(call_smoke, "validate", checked.flags, deployment), supervisor.request_stop)
-        display.say(_opening_line(run, checked, deployment))
+            display.arm(partial(call_smoke, "validate", checked.flags, lineup), supervisor.request_stop)
+        display.say(_opening_line(run, checked, lineup))
 
         def prepare() -> None:
             if options.forget_applied:
                 last_applied.forget()
-            policy.prepare(checked, display.say, deployment.processes)
-            download_first(deployment, display.say)
+            policy.prepare(checked, display.say, lineup.processes)
+            download_first(lineup, display.say)
 
         code = run_in_foreground(supervisor, run, display.say, prepare)
     return code or int(options.smoke and not display.passed)
@@ -109,16 +109,16 @@ def _identified(opened: Opened) -> Opened:
     return replace(opened, describe=lambda each: with_identity(opened.describe(each), each, token, os.environ))
 
 
-def _opening_line(run: Run, checked: CheckResult, deployment: Deployment) -> str:
+def _opening_line(run: Run, checked: CheckResult, lineup: Lineup) -> str:
     assert checked.release is not None
     return (
-        f"Starting {run.name}: {deployment.pipeline or 'an unknown pipeline'} on {checked.inputs.platform}, "
+        f"Starting {run.name}: {lineup.pipeline or 'an unknown pipeline'} on {checked.inputs.platform}, "
         f"vllm-omni {checked.release.version}. `omni-launch logs {run.name} -f` follows the engine."
     )
 
 
-def _settings(options: LaunchOptions, send: Callable[[], int | None]) -> Settings:
-    return Settings(
+def _settings(options: RunOptions, send: Callable[[], int | None]) -> Timing:
+    return Timing(
         grace=options.grace,
         drain=options.drain,
         max_restarts=0 if options.restart == "never" else options.max_restarts,
@@ -126,10 +126,10 @@ def _settings(options: LaunchOptions, send: Callable[[], int | None]) -> Setting
     )
 
 
-def _secrets(checked: CheckResult, deployment: Deployment) -> set[str]:
+def _secrets(checked: CheckResult, lineup: Lineup) -> set[str]:
     deploy = checked.plan.deploy if checked.plan else {}
     secrets = set(credential_values(["--deploy", json.dumps(deploy, default=str)], os.environ))
-    secrets.update(credential_values([deployment.model, *checked.flags.without()], {}))
-    for spec in deployment.processes:
+    secrets.update(credential_values([lineup.model, *checked.flags.without()], {}))
+    for spec in lineup.processes:
         secrets.update(credential_values(spec.argv, spec.env))
     return secrets

@@ -3,8 +3,8 @@
 import pytest
 
 from omni_config import check
-from omni_launch.cli.amended import amended
-from omni_launch.cli.checking import Request
+from omni_launch.launch.amended import amended
+from omni_launch.launch.request import ServeRequest
 
 RUNNING = ["model", "--config", "flags.yaml", "--max_num_seqs=4", "--enforce-eager"]
 
@@ -24,5 +24,5 @@ RUNNING = ["model", "--config", "flags.yaml", "--max_num_seqs=4", "--enforce-eag
 def test_amended(tmp_path, flags, without, expected):
     (tmp_path / "here.yaml").touch()
     (tmp_path / "auto").mkdir()
-    request = amended(Request(RUNNING), check(pipeline="qwen3_tts"), flags, without, None, str(tmp_path))
+    request = amended(ServeRequest(RUNNING), check(pipeline="qwen3_tts"), flags, without, None, str(tmp_path))
     assert request.serve_flags == [token.format(folder=tmp_path) for token in expected]

@@ -5,13 +5,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from omni_config import CheckResult, ServeFlags
-from omni_launch.cli.checking import Request
 from omni_launch.contracts.errors import LaunchError
+from omni_launch.launch.request import ServeRequest
 
 
 def amended(
-    request: Request, running: CheckResult, flags: Sequence[str], without: Sequence[str], plan: str | None, folder: str
-) -> Request:
+    request: ServeRequest,
+    running: CheckResult,
+    flags: Sequence[str],
+    without: Sequence[str],
+    plan: str | None,
+    folder: str,
+) -> ServeRequest:
     """`folder` is where the flags were typed."""
     if plan and not request.plan_file:
         raise LaunchError("This run was not started from a plan: edit its files, or give flags.")

@@ -27,7 +27,7 @@ def to_stderr(text: str) -> None:
 
 
 @dataclass(frozen=True)
-class Request:
+class ServeRequest:
     """The engine's flags and the options of `input_options`, as typed."""
 
     serve_flags: Sequence[str]

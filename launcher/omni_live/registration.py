@@ -22,7 +22,7 @@ _SEALED = "omni_live_sealed"
 _REFUSAL = "omni_live_refusal"
 
 
-class Admission:
+class Registration:
     def __init__(self, identity: Identity) -> None:
         self._identity = identity
 

@@ -7,19 +7,19 @@ from typing import Any
 
 from omni_config import ServeFlags
 from omni_launch.cli.display import Display
-from omni_launch.contracts.spec import Deployment
+from omni_launch.contracts.spec import Lineup
 from omni_launch.state.record import Status
 
 
-def call_smoke(hook: str, flags: ServeFlags, deployment: Deployment) -> Any:
+def call_smoke(hook: str, flags: ServeFlags, lineup: Lineup) -> Any:
     from omni_launch.smoke import hooks
 
-    assert deployment.endpoint is not None
+    assert lineup.endpoint is not None
     keys = flags.get("api_key") or os.environ.get("VLLM_API_KEY")
     return getattr(hooks, hook)(
-        deployment.endpoint.url,
-        pipeline=deployment.pipeline,
-        outputs=deployment.outputs,
+        lineup.endpoint.url,
+        pipeline=lineup.pipeline,
+        outputs=lineup.outputs,
         api_key=keys[0] if isinstance(keys, list) else keys,
     )
 

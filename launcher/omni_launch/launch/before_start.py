@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from omni_launch.contracts.errors import HostLost, LaunchError
 from omni_launch.contracts.host import Host
-from omni_launch.contracts.spec import LOCAL_HOST, Deployment
+from omni_launch.contracts.spec import LOCAL_HOST, Lineup
 from omni_launch.machine.download import download
 
 
 def preflight(
-    deployment: Deployment,
+    lineup: Lineup,
     hosts: Mapping[str, Host],
     say: Callable[[str], None],
     *,
@@ -19,10 +19,10 @@ def preflight(
     replacing: bool = False,
 ) -> None:
     """Hold the ports, say the doubts of every host, and raise `LaunchError` with all that cannot start."""
-    if not deployment.needs.keys() <= hosts.keys():
+    if not lineup.needs.keys() <= hosts.keys():
         raise LaunchError("This needs a host that the run does not have: stop it and serve again.")
     refusals = []
-    for name, needs in deployment.needs.items():
+    for name, needs in lineup.needs.items():
         try:
             for doubt in hosts[name].preflight(replace(needs, thorough=thorough, replacing=replacing)):
                 say(f"warning: {doubt}" if name == LOCAL_HOST else f"warning: {name}: {doubt}")
@@ -34,14 +34,14 @@ def preflight(
         raise LaunchError("\n".join(refusals))
 
 
-def release_other_ports(deployment: Deployment, hosts: Mapping[str, Host]) -> None:
-    for name, needs in deployment.needs.items():
+def release_other_ports(lineup: Lineup, hosts: Mapping[str, Host]) -> None:
+    for name, needs in lineup.needs.items():
         with suppress(HostLost):  # They went with the host.
             hosts[name].keep_ports(needs)
 
 
-def download_first(deployment: Deployment, say: Callable[[str], None]) -> None:
+def download_first(lineup: Lineup, say: Callable[[str], None]) -> None:
     """For a frontend on this machine whose stages would give up waiting for it."""
-    has_frontend = any(spec.is_head and spec.host == LOCAL_HOST for spec in deployment.processes)
-    if deployment.master and has_frontend and (reason := download(deployment.model)):
-        say(f"warning: {deployment.model} could not be downloaded first, so that is left to the engine: {reason}")
+    has_frontend = any(spec.is_head and spec.host == LOCAL_HOST for spec in lineup.processes)
+    if lineup.master and has_frontend and (reason := download(lineup.model)):
+        say(f"warning: {lineup.model} could not be downloaded first, so that is left to the engine: {reason}")
