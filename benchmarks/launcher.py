@@ -174,7 +174,7 @@ def measure(trial: Trial, kind: str, arguments: list[str], short: bool) -> Figur
 
 def measure_idle(trial: Trial) -> Figures:
     launcher = psutil.Process(trial.parents[0].pid)
-    own = [launcher, *(child for child in launcher.children() if "omni_launch.ledger" in child.cmdline())]
+    own = [launcher, *(child for child in launcher.children() if "omni_launch.machine.guardian" in child.cmdline())]
     before = cpu_seconds(own)
     time.sleep(IDLE_SECONDS)
     yield "idle launcher and guardian, % of a core", (cpu_seconds(own) - before) / IDLE_SECONDS * 100

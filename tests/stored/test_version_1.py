@@ -68,7 +68,7 @@ def test_ledger_still_ends_what_it_records(tmp_path):
             live = {"leader": child.pid, "processes": [[child.pid, proc.stat(child.pid).started]]}
             role = ledger["roles"][0] | live | {"temp_dir": str(temporary)}
             (tmp_path / path.name).write_text(json.dumps(ledger | {"machine": proc.machine_id(), "roles": [role]}))
-            guardian = [sys.executable, "-m", "omni_launch.ledger", tmp_path / path.name]
+            guardian = [sys.executable, "-m", "omni_launch.machine.guardian", tmp_path / path.name]
             subprocess.run(guardian, stdin=subprocess.DEVNULL, check=True)
             assert child.poll() in (-signal.SIGTERM, -signal.SIGKILL)
         finally:

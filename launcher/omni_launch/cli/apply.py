@@ -1,11 +1,12 @@
 """The `apply` command. The run's launcher does the work, since only it holds the checked files and the credentials."""
 
 import os
+from functools import partial
 
 import click
 
-from omni_launch.cli.operate import relay
-from omni_launch.contracts.errors import LaunchError
+from omni_launch.cli.shared_options import to_stderr
+from omni_launch.state.operations import ask_launcher
 from omni_launch.state.runs import find_run
 
 
@@ -42,15 +43,6 @@ def apply(
         "allow_downtime": allow_downtime,
         "dry_run": dry_run,
     }
-    with run.call(request) as call:
-        if call is None:
-            raise LaunchError(
-                f"The launcher of {run.name} takes no calls from here: give the command as the same user and in the "
-                "same network namespace, or, if an earlier release started the run, stop it and serve again."
-            )
-        try:
-            relay(run, call)
-        except KeyboardInterrupt:
-            call.call_off()
-            click.echo("Calling it off. The launcher sees that through, even after another Ctrl-C.", err=True)
-            relay(run, call)
+    say = partial(click.echo, color=False if "NO_COLOR" in os.environ else None)
+    notice = "Calling it off. The launcher sees that through, even after another Ctrl-C."
+    ask_launcher(run, request, say, on_call_off=lambda: to_stderr(notice))

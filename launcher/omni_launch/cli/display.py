@@ -23,13 +23,14 @@ def role_table(status: Status, latest_output: dict[str, str] | None = None) -> "
 
     colors = {"ready": "green", "failed": "red", "frozen": "red", "starting": "yellow", "stopping": "yellow"}
     remote = any(role.host != LOCAL_HOST for role in status.roles)
-    table = Table("ROLE", *["HOST"] * remote, "STAGE", "STATE", "PID", "RESTARTS", "", box=None, pad_edge=False)
+    where = ["ROLE", "HOST"] if remote else ["ROLE"]
+    table = Table(*where, "STAGE", "STATE", "PID", "RESTARTS", "", box=None, pad_edge=False)
     for role in status.roles:
         # Cut here: the table would rather squeeze the other columns.
         latest = (latest_output or {}).get(role.name, "")[-60:] if role.state == "starting" else ""
+        place = [Text(role.name), Text(role.host)] if remote else [Text(role.name)]
         table.add_row(
-            role.name,
-            *[Text(role.host)] * remote,
+            *place,
             "-" if role.stage_id is None else str(role.stage_id),
             Text(role.state, style=colors.get(role.state, "")),
             str(role.pid or "-"),

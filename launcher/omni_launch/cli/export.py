@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from omni_launch.cli.shared_options import Seconds, input_options, take
+from omni_launch.cli.shared_options import Seconds, input_options, take, to_stderr
 from omni_launch.supervise.timing import Timing
 
 
@@ -54,8 +54,9 @@ def kubernetes(serve_flags: tuple[str, ...], **options: Any) -> None:
     from omni_launch.export.workloads import arrange
     from omni_launch.launch.request import ServeRequest
 
-    checked = take(ServeRequest, options, serve_flags=serve_flags).check()
-    application = arrange(checked, ExportOptions(**options), os.environ)
+    request = take(ServeRequest, options, serve_flags=serve_flags)
+    with request.cleanup:
+        application = arrange(request.check(to_stderr), ExportOptions(**options), os.environ)
     click.echo(manifest_yaml(manifests(application)), nl=False)
     for warning in application.warnings:
         click.echo(warning, err=True)

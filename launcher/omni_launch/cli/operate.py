@@ -1,21 +1,20 @@
 """The commands that look at and act on runs: `status`, `logs`, `stop` and `restart`."""
 
 import json
-import os
 import time
 from dataclasses import asdict
 
 import click
 
 from omni_launch.cli.display import role_table
-from omni_launch.cli.shared_options import format_option
+from omni_launch.cli.shared_options import format_option, to_stderr
 from omni_launch.contracts.errors import LaunchError
-from omni_launch.state.control import Call
 from omni_launch.state.logs import LogReader, stamped
-from omni_launch.state.record import RoleStatus, Status
-from omni_launch.state.runs import Run, all_runs, find_run, likely_runs, survivors_message
+from omni_launch.state.operations import find_role, restart_role, stop_runs
+from omni_launch.state.record import Status
+from omni_launch.state.runs import Run, all_runs, find_run, likely_runs
 
-_POLL_INTERVAL = 0.1
+_FOLLOW_INTERVAL = 0.2
 
 _name_option = click.option("--name", "name_option", metavar="NAME", help="The run, as an option.")
 
@@ -43,7 +42,8 @@ def status(name: str | None, everything: bool, output_format: str) -> None:
         click.echo(json.dumps({"runs": documents} if everything else documents[0], indent=2))
         return
     for index, each in enumerate(statuses):
-        click.echo("\n" * bool(index), nl=False)
+        if index:
+            click.echo()
         _print_status(each)
 
 
@@ -88,7 +88,8 @@ def logs(words: tuple[str, ...], name_option: str | None, follow: bool, tail: in
             raise click.UsageError("An earlier start has ended, so --follow does not go with --previous.")
         _print_earlier_start(_run_of(words, name_option), words[-1] if words else None, previous, tail)
         return
-    run, role = _run_and_role(words, name_option)
+    run = _run_of(words, name_option)
+    role = find_role(run.status(), words[-1]) if words else None
     readers: dict[str, LogReader] = {}
     while True:
         now = run.status()
@@ -100,7 +101,7 @@ def logs(words: tuple[str, ...], name_option: str | None, follow: bool, tail: in
         if ended:
             return
         tail = None
-        time.sleep(2 * _POLL_INTERVAL)
+        time.sleep(_FOLLOW_INTERVAL)
 
 
 def _print_new_lines(reader: LogReader, prefix: str, tail: int | None) -> None:
@@ -132,21 +133,7 @@ def stop(name: str | None) -> None:
 
     Also ends what a killed launcher has left. Exits 1 if a process outlives SIGKILL.
     """
-    runs = (
-        [find_run(name)]
-        if name is not None or any(run.is_live() or run.is_live_elsewhere() for run in all_runs())
-        else all_runs() or [find_run(None)]
-    )
-    problems = []
-    for run in runs:
-        try:
-            run.record()
-        except LaunchError as error:  # It is named, but does not hold up the clean-up.
-            problems.append(str(error))
-    # With no live run to mean, it tidies up after every ended one.
-    problems += [survivors_message(run.name, survivors) for run in runs if (survivors := run.stop())]
-    if problems:
-        raise LaunchError("\n".join(problems))
+    runs = stop_runs(name)
     click.echo(f"{runs[0].name} has stopped." if len(runs) == 1 else "No run is going.")
 
 
@@ -159,53 +146,12 @@ def restart(words: tuple[str, ...], name_option: str | None, no_wait: bool) -> N
 
     A new replica starts before the old one is retired, if both fit. Restarting the frontend restarts everything.
     """
-    run, role = _run_and_role(words, name_option)
-    assert role is not None
-    run.require_going()
-    if role.state not in ("starting", "ready", "frozen"):
-        raise LaunchError(f"{role.name} is {role.state}, and is about to be started anyway.")
-    with run.call({"command": "restart", "role": role.name, "wait": not no_wait}) as call:
-        if call:
-            relay(run, call, err=True)
-        else:
-            run.request_restart(role.name)
-    while not no_wait:
-        time.sleep(_POLL_INTERVAL)
-        now = run.status()
-        if now.ended:
-            raise LaunchError(f"Run {run.name} {now.state}" + (f": {now.reason}." if now.reason else "."))
-        again = _role(now, role.name)
-        if again.restarts > role.restarts and now.state == "ready":
-            click.echo(f"{role.name} is ready again.")
-            return
-
-
-def relay(run: Run, call: Call, *, err: bool = False) -> None:
-    """Print what the launcher says until it has done as asked."""
-    for answer in call.answers():
-        if "say" in answer:
-            click.echo(answer["say"], err=err, color=False if "NO_COLOR" in os.environ else None)
-        elif answer["error"]:
-            raise LaunchError(answer["error"])
-        else:
-            return
-    raise LaunchError(f"The launcher of {run.name} did not finish: see its output, and `omni-launch status`.")
+    restart_role(_run_of(words, name_option), words[-1], to_stderr, wait=not no_wait)
+    if not no_wait:
+        click.echo(f"{words[-1]} is ready again.")
 
 
 def _run_of(words: tuple[str, ...], name: str | None) -> Run:
     if len(words) > (1 if name else 2):
         raise click.UsageError("Give at most one run and one role.")
     return find_run(words[0] if len(words) == 2 else name)
-
-
-def _run_and_role(words: tuple[str, ...], name: str | None) -> tuple[Run, RoleStatus | None]:
-    run = _run_of(words, name)
-    return run, _role(run.status(), words[-1]) if words else None
-
-
-def _role(status: Status, name: str) -> RoleStatus:
-    for role in status.roles:
-        if role.name == name:
-            return role
-    known = ", ".join(role.name for role in status.roles)
-    raise LaunchError(f"Run {status.name} has no role named {name}; its roles are: {known}.")

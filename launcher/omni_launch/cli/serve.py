@@ -3,16 +3,17 @@
 import os
 import sys
 from contextlib import closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from omni_launch.cli import backend_options
-from omni_launch.cli import weight_options as weights
-from omni_launch.cli.backend_options import BackendOptions
-from omni_launch.cli.shared_options import Seconds, format_option, input_options, take
-from omni_launch.contracts.spec import LOCAL_HOST
+from omni_launch.cli.shared_options import Amount, Seconds, format_option, input_options, take, to_stderr
+from omni_launch.launch.options import RunOptions
 from omni_launch.supervise.timing import Timing
+from omni_launch.weights.start_policy import WeightsPolicy
+
+if TYPE_CHECKING:
+    from omni_launch.launch.choices import Choices
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "show_default": True})
@@ -63,75 +64,88 @@ from omni_launch.supervise.timing import Timing
 @click.option("--smoke", is_flag=True, help="Start, send test requests, stop; exit 1 unless all succeed.")
 @click.option("--forget-applied", is_flag=True, help="Start even with less protection than was last applied.")
 @click.option("--secrets-from-env", is_flag=True, help="Read a value written $(OMNI_SECRET_X) from that variable.")
-@weights.serve_options
-@backend_options.serve_options
+@click.option(
+    "--weights-validation",
+    "validation",
+    type=click.Choice(["metadata", "full"]),
+    default=WeightsPolicy.validation,
+    help="`full` checksums the host weight store before any stage starts.",
+)
+@click.option(
+    "--weights-admission",
+    "admission",
+    type=click.Choice(["concurrent", "serialized"]),
+    default=WeightsPolicy.admission,
+    help="`serialized` starts one stage at a time on a store.",
+)
+@click.option("--weights-max-gib", "max_gib", type=Amount(), help="Refuse to start if the store holds more than this.")
+@click.option(
+    "--weights-registration",
+    "registration",
+    type=click.Choice(["on", "off"]),
+    default=WeightsPolicy.registration,
+    help="`off` sets pin_cpu_memory: false on diffusion stages.",
+)
+@click.option(
+    "--weights-lock-timeout",
+    "lock_timeout",
+    type=Amount(),
+    default=WeightsPolicy.lock_timeout,
+    help="Seconds to wait for admission, or for a lock while checksumming.",
+)
+@click.option("--on-host", metavar="HOST", help="Run what --place gives to this host.")
+@click.option("--own-address", metavar="ADDRESS", help="With --on-host: where other stages reach this host's.")
+@click.option("--backend", type=click.Choice(["local", "ray"]), default="local", help="Where the roles run.")
+@click.option("--ray-cluster", metavar="ADDRESS", help="Ray's head, as HOST:PORT.  [default: this machine's]")
+@click.option("--ray-wait", type=Seconds(), help="Wait this long for a busy or growing cluster.")
 @click.option("--dry-run", is_flag=True, help="Print the processes and start nothing. Needs no engine.")
 @format_option
-def serve(
-    serve_flags: tuple[str, ...],
-    layout: str | None,
-    grace: float | None,
-    warm: bool | None,
-    secrets_from_env: bool,
-    dry_run: bool,
-    output_format: str,
-    **options: Any,
-) -> None:
+def serve(serve_flags: tuple[str, ...], secrets_from_env: bool, output_format: str, **given: Any) -> None:
     """Check a deployment, run it on vLLM-Omni and supervise it in the foreground.
 
     Takes every flag of `vllm serve --omni` beside its own; `--port 0` picks a free port. Exits with 0 after a
     requested stop, 1 after a failed check or run, and 2 for bad usage.
     """
-    if not serve_flags and options["plan_file"] is None:
+    if not serve_flags and given["plan_file"] is None:
         raise click.UsageError("Give a MODEL or --plan.")
-    if output_format != "text" and not dry_run:
+    options = take(RunOptions, given, command_line=sys.argv[1:])
+    if output_format != "text" and not options.dry_run:
         raise click.UsageError("--format goes with --dry-run; `omni-launch status --format json` describes a run.")
+    _refuse_options_of_another_backend(options)
 
-    where = take(BackendOptions, options)
-    policy = weights.start_policy(**{name: options.pop(name) for name in list(options) if name.startswith("weights_")})
-
-    from omni_launch.cli.dry_run import as_json, as_text
-    from omni_launch.describe.grace import default_grace
-    from omni_launch.describe.layout import LayoutOptions, plan_of
-    from omni_launch.launch.assembly import RunOptions, launch
-    from omni_launch.launch.choices import choose_master_port, with_chosen_port
+    from omni_launch.cli.display import Display
+    from omni_launch.launch.assembly import launch
+    from omni_launch.launch.choices import choose
     from omni_launch.launch.request import ServeRequest
-    from omni_launch.launch.this_machine import check_against_own_gpus, check_here
-    from omni_launch.machine.ports import HeldPorts
 
     if secrets_from_env:
         from omni_launch.export.secrets import filled_in
 
         serve_flags = filled_in(serve_flags, os.environ)
-    shapes_stages = policy != weights.start_policy()
-    needs_stages = layout == "split" or bool(options["place"]) or where.backend == "ray" or shapes_stages
-    ports = click.get_current_context().with_resource(closing(HeldPorts()))
-    request = take(ServeRequest, options, serve_flags=with_chosen_port(serve_flags, ports.choose))
-    request, checked = check_here(request, will_run=not dry_run, needs_stages=needs_stages)
-    if shapes_stages:
-        plan_of(checked, "A --weights option")
-    on_cpu = checked.inputs.platform == "cpu"
-    if warm and not on_cpu:
-        click.echo("Warm starts have not been tried on a real GPU driver.", err=True)
-    choices = LayoutOptions(
-        split=None if layout is None else layout == "split",
-        master_port=choose_master_port(checked.flags, options["status_port"], None if dry_run else ports),
-        environ=os.environ,
-        self_contained=request.self_contained,
-        policy=policy,
-        warm=on_cpu if warm is None else warm,
-    )
-    backend = where.choose(checked, choices, ports)
-    lineup = backend.describe(checked)
-    for warning in lineup.warnings:
-        click.echo(warning, err=True)
-    if not dry_run:
-        if list(lineup.needs) == [LOCAL_HOST] and not options["no_preflight"]:
-            check_against_own_gpus(checked)
-        grace = default_grace(checked) if grace is None else grace
-        sys.exit(launch(request, checked, backend, policy, RunOptions(grace=grace, **options)))
-    elif output_format == "json":
-        click.echo(as_json(lineup))
+    request = take(ServeRequest, given, serve_flags=serve_flags)
+    with request.cleanup, choose(request, options, take(WeightsPolicy, given), to_stderr) as choices:
+        if options.dry_run:
+            _print_dry_run(choices, output_format)
+            return
+        with closing(Display(echo_logs=options.echo_logs)) as display:
+            sys.exit(launch(choices, display, click.echo))
+
+
+def _refuse_options_of_another_backend(options: RunOptions) -> None:
+    if options.own_address is not None and options.on_host is None:
+        raise click.UsageError("--own-address goes with --on-host.")
+    if options.backend == "ray":
+        if options.on_host is not None:
+            raise click.UsageError("--backend ray starts the roles of every host, so it takes no --on-host.")
+    elif (options.ray_cluster, options.ray_wait) != (None, None):
+        raise click.UsageError("--ray-cluster and --ray-wait go with --backend ray.")
+
+
+def _print_dry_run(choices: "Choices", output_format: str) -> None:
+    from omni_launch.cli.dry_run import as_json, as_text
+
+    if output_format == "json":
+        click.echo(as_json(choices.preview))
     else:
-        # As bytes, because a path need not be valid UTF-8.
-        click.echo(os.fsencode("\n".join([as_text(lineup), *backend.instructions(checked)])))
+        lines = [as_text(choices.preview), *choices.backend.instructions(choices.checked)]
+        click.echo(os.fsencode("\n".join(lines)))  # As bytes, because a path need not be valid UTF-8.

@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
 import math
+import os
+import sys
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, TypeVar, cast
@@ -30,6 +32,25 @@ class Seconds(click.FloatRange):
 
     def _describe_range(self) -> str:
         return "above 0" if self.min_open else "0 or more"
+
+
+class Amount(click.FloatRange):
+    """A finite number that is not negative."""
+
+    name = "number"
+
+    def __init__(self) -> None:
+        super().__init__(min=0)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number = float(super().convert(value, param, ctx))
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+def to_stderr(text: str) -> None:
+    click.echo(text, err=True, color=sys.stderr.isatty() and "NO_COLOR" not in os.environ)
 
 
 def take(kind: type[Options], options: dict[str, Any], **given: Any) -> Options:

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 import click
 
 from omni_launch.contracts.errors import LaunchError
+from omni_launch.launch.own_requests import target_of_run
 from omni_launch.smoke.client import SmokeError, SmokeTarget
 from omni_launch.smoke.endpoints import ENDPOINTS, Request
-from omni_launch.smoke.hooks import own_request, own_server
 from omni_launch.smoke.waves import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_S, run_smoke
 
 
@@ -55,20 +55,6 @@ def _timeout(context: click.Context, option: click.Parameter, seconds: float) ->
     return seconds
 
 
-def _find_run(name: str | None, api_key: str | None, endpoint: str | None) -> tuple[SmokeTarget, Request | None]:
-    from omni_launch.state.runs import find_run
-
-    run = find_run(name)
-    run.require_here()
-    status, notes = run.status(), run.notes()
-    if status.state not in ("ready", "degraded"):
-        raise LaunchError(f"{status.name} is {status.state}, so there is nothing to test")
-    if status.url is None:
-        raise LaunchError(f"{status.name} is a headless stage; test its frontend with --url")
-    request = Request(endpoint) if endpoint else own_request(notes["pipeline"], notes["outputs"])
-    return own_server(status.url, api_key), request
-
-
 @click.command("smoke", context_settings={"show_default": True})
 @click.argument("name", required=False)
 @click.option("--url", callback=_url, help="Test the server at this URL, whoever started it.")
@@ -97,7 +83,7 @@ def smoke(
     if url:
         server, request = SmokeTarget(url, api_key), Request(endpoint) if endpoint else None
     else:
-        server, request = _find_run(name, api_key, endpoint)
+        server, request = target_of_run(name, api_key, endpoint)
     try:
         report = run_smoke(server, request, **options)
     except SmokeError as error:

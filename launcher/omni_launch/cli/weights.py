@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from omni_launch.cli.weight_options import Amount
+from omni_launch.cli.shared_options import Amount
 from omni_launch.weights.clean import clean
 from omni_launch.weights.folders import NoStore, WeightsError, format_size
 from omni_launch.weights.status import status

@@ -1,25 +1,21 @@
 """The launcher's side of `apply`: check, compare, plan, and hand the steps to the supervisor."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from omni_config import CheckResult
 from omni_config.text.wording import listing
-from omni_launch.contracts.backend import Opened
 from omni_launch.contracts.errors import LaunchError
-from omni_launch.contracts.policy import StartPolicy
 from omni_launch.contracts.spec import LOCAL_HOST, Lineup
 from omni_launch.describe.difference import Difference, difference
-from omni_launch.describe.snapshot import as_started
 from omni_launch.launch.amended import amended
-from omni_launch.launch.before_start import download_first, preflight, release_other_ports
 from omni_launch.launch.choices import with_chosen_port
 from omni_launch.launch.last_applied import LastApplied
-from omni_launch.launch.lineup import with_demands
 from omni_launch.launch.request import CheckFailed, ServeRequest
+from omni_launch.launch.site import Site, secrets_in
 from omni_launch.launch.this_machine import check_against_own_gpus
 from omni_launch.state.control import Caller
-from omni_launch.supervise.jobs import ChangeJob
+from omni_launch.supervise.rollout import ChangeJob
 from omni_launch.supervise.steps import Step, plan_steps
 from omni_launch.supervise.supervisor import Supervisor
 
@@ -28,25 +24,14 @@ _NEEDS_CONSENT = ", so it takes --allow-downtime."
 
 class Applier:
     def __init__(
-        self,
-        request: ServeRequest,
-        checked: CheckResult,
-        opened: Opened,
-        policy: StartPolicy,
-        supervisor: Supervisor,
-        secrets: Callable[[CheckResult, Lineup], Iterable[str]],
-        last_applied: LastApplied,
-        thorough: bool,
+        self, request: ServeRequest, checked: CheckResult, site: Site, supervisor: Supervisor, last_applied: LastApplied
     ) -> None:
         self.checked = checked
         """What is in force."""
         self._request = request
-        self._opened = opened
-        self._policy = policy
+        self._site = site
         self._supervisor = supervisor
-        self._secrets = secrets
         self._last_applied = last_applied
-        self._thorough = thorough
         self._turn = threading.Lock()
 
     def answer(self, caller: Caller) -> None:
@@ -59,7 +44,7 @@ class Applier:
         try:
             self._apply(caller)
         finally:
-            release_other_ports(self._supervisor.lineup, self._opened.hosts)
+            self._site.release_other_ports(self._supervisor.lineup)
             self._turn.release()
 
     def _apply(self, caller: Caller) -> None:
@@ -69,16 +54,15 @@ class Applier:
                 "This launcher runs only a part of the deployment, so it cannot change the whole: "
                 "`omni-launch stop` it on each host, and serve again with the new settings."
             )
-        flags = with_chosen_port(asked["flags"], self._opened.hosts[running.processes[0].host].choose_port)
+        flags = with_chosen_port(asked["flags"], self._site.opened.hosts[running.processes[0].host].choose_port)
         request = amended(self._request, self.checked, flags, asked["without"], asked["plan_file"], asked["folder"])
         try:
             checked = request.check(caller.say)
         except CheckFailed:
             raise LaunchError("The check failed, so nothing was changed.") from None
-        target = as_started(self._opened.describe(checked), checked)
+        target = self._site.lineup(checked)
         if target.external_stages or target.endpoint is None:
             raise LaunchError("--stage-id would leave a part of the deployment to others: stop it and serve again.")
-        target = with_demands(target, checked, self._opened.hosts)
         found = difference(self.checked, checked)
         steps, downtime = self._plan(running, target, found)
         caller.say(found.text or "The settings mean the same as those that are running.")
@@ -104,9 +88,9 @@ class Applier:
 
     def _preflight(self, checked: CheckResult, target: Lineup, say: Callable[[str], None]) -> None:
         try:
-            if self._thorough and list(target.needs) == [LOCAL_HOST]:
+            if self._site.thorough and list(target.needs) == [LOCAL_HOST]:
                 check_against_own_gpus(checked, say)
-            preflight(target, self._opened.hosts, say, thorough=self._thorough, replacing=True)
+            self._site.preflight(target, say, replacing=True)
         except LaunchError as error:
             raise LaunchError(f"{error}\nNothing was changed.") from None
 
@@ -129,17 +113,16 @@ class Applier:
         return steps, None
 
     def _carry_out(self, change: ChangeJob, checked: CheckResult) -> None:
-        self._supervisor.reporter.mask(self._secrets(checked, change.target))
+        self._supervisor.reporter.mask(secrets_in(change.target, checked))
         in_force = self.checked
         try:
-            self._opened.grow(checked)
+            self._site.opened.grow(checked)
             if change.steps is None:
-                download_first(change.target, change.say)
-                self._policy.prepare(checked, change.say, change.target.processes)
+                self._site.prepare(change.target, checked, change.say)
             self._supervisor.dispatcher.submit(change)
             change.finished.wait()
             if change.error:
                 raise LaunchError(change.error)
             in_force = checked
         finally:
-            self._opened.shrink(in_force)
+            self._site.opened.shrink(in_force)

@@ -1,16 +1,12 @@
 """Checks what the user gave: a command line, or a saved plan."""
 
-import atexit
 import os
-import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-import click
 
 from omni_config import CheckResult, ConfigError, Plan, check, format_findings, load_plan, supply_credentials
 from omni_config.model.placement import Placement
@@ -20,10 +16,6 @@ from omni_launch.contracts.errors import LaunchError
 
 class CheckFailed(LaunchError):
     """The findings have been said already."""
-
-
-def to_stderr(text: str) -> None:
-    click.echo(text, err=True, color=sys.stderr.isatty() and "NO_COLOR" not in os.environ)
 
 
 @dataclass(frozen=True)
@@ -40,13 +32,15 @@ class ServeRequest:
     place: Sequence[str] = ()
     guess: bool = True
     """Whether a name may stand in for a model that cannot be read. A wrong guess could refuse what works."""
+    cleanup: ExitStack = field(default_factory=ExitStack, compare=False)
+    """Removes what its checks have written. Close it when their results are no longer used."""
 
     @property
     def self_contained(self) -> bool:
         """Whether the engine needs the plan's own deploy file, because the flags do not say it all."""
         return self.plan_file is not None or self.pipeline is not None
 
-    def check(self, say: Callable[[str], None] = to_stderr, *, is_certain: bool = True) -> CheckResult:
+    def check(self, say: Callable[[str], None], *, is_certain: bool = True) -> CheckResult:
         """Reads the files afresh and says the findings, in colour. Raises `LaunchError` for a certain error."""
         try:
             checked = self._check() if self.plan_file is None else self._check_saved(load_plan(self.plan_file))
@@ -91,7 +85,7 @@ class ServeRequest:
             *saved.serve_args,
             texts={deploy_file: saved.deploy_yaml()} if deploy_file else {},
             pipeline=None,
-            pipelines=[*self.pipelines, *_entry_folders(saved)],
+            pipelines=[*self.pipelines, *_entry_folders(saved, self.cleanup)],
             platform=saved.platform,
             target=self.target or saved.target,
             place=self.place or place,
@@ -103,11 +97,10 @@ class ServeRequest:
         return checked
 
 
-def _entry_folders(saved: Plan) -> list[str]:
-    """A plan's own pipeline entry, where every later check of this process finds it too."""
+def _entry_folders(saved: Plan, cleanup: ExitStack) -> list[str]:
+    """A plan's own pipeline entry, where every later check finds it too."""
     if not saved.pipeline_entry:
         return []
-    folder = tempfile.mkdtemp(prefix="omni-launch-entry-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="omni-launch-entry-", ignore_cleanup_errors=True))
     Path(folder, "entry.yaml").write_text(to_yaml(saved.pipeline_entry), encoding="utf-8")
     return [folder]

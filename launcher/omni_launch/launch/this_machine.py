@@ -4,17 +4,17 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 
-import click
-
 from omni_config import CheckResult, check, format_findings
 from omni_config.model import nvml
 from omni_config.model.replicas import devices_used
 from omni_launch.contracts.errors import LaunchError
-from omni_launch.launch.request import ServeRequest, to_stderr
+from omni_launch.launch.request import ServeRequest
 from omni_launch.machine.installation import Installation, detect_platform
 
 
-def check_here(request: ServeRequest, *, will_run: bool, needs_stages: bool) -> tuple[ServeRequest, CheckResult]:
+def check_here(
+    request: ServeRequest, say: Callable[[str], None], *, will_run: bool, needs_stages: bool
+) -> tuple[ServeRequest, CheckResult]:
     """The request with its platform and release filled in, and its check. What is checked must be what runs."""
     # On CPU, the stages decide which variables the engine needs in order to start at all.
     request = replace(request, guess=needs_stages or (request.platform or "").lower() == "cpu")
@@ -22,12 +22,12 @@ def check_here(request: ServeRequest, *, will_run: bool, needs_stages: bool) -> 
     installed = installation.version("vllm-omni") if installation else None
     release = check(target=installed, pipelines=request.pipelines).release if installed else None
     if request.plan_file is None and not request.platform:
-        request = replace(request, platform=_platform(installation))
+        request = replace(request, platform=_platform(installation, say))
     if request.plan_file is None and request.target is None and release and release.version == installed:
         request = replace(request, target=installed)
 
     has_data = installed is None or (release is not None and release.version == installed)
-    checked = request.check(is_certain=has_data or needs_stages)
+    checked = request.check(say, is_certain=has_data or needs_stages)
     assert checked.release is not None
     target = checked.release.version
     if will_run and installation and installed not in (None, target):
@@ -35,11 +35,11 @@ def check_here(request: ServeRequest, *, will_run: bool, needs_stages: bool) -> 
         if has_data:
             raise LaunchError(f"{mismatch}: install {target}, or pass --target {installed}.")
         if release is None or release.version != target:  # Otherwise the check has said so.
-            click.echo(f"warning: {mismatch}; `omni-config sync` extracts the data of that release.", err=True)
+            say(f"warning: {mismatch}; `omni-config sync` extracts the data of that release.")
     return request, checked
 
 
-def check_against_own_gpus(checked: CheckResult, say: Callable[[str], None] = to_stderr) -> None:
+def check_against_own_gpus(checked: CheckResult, say: Callable[[str], None]) -> None:
     """As `--gpus` would, for a deployment that runs here. Raises `LaunchError` if the weights cannot fit."""
     if checked.inputs.platform != "cuda" or checked.inputs.gpus or not checked.plan or not checked.ok:
         return
@@ -58,9 +58,9 @@ def check_against_own_gpus(checked: CheckResult, say: Callable[[str], None] = to
         raise LaunchError("This does not fit the GPUs here, so nothing was started; --no-preflight tries it anyway.")
 
 
-def _platform(installation: Installation | None) -> str:
+def _platform(installation: Installation | None, say: Callable[[str], None]) -> str:
     if found := detect_platform(installation):
-        click.echo(f"Found the platform {found}.", err=True)
+        say(f"Found the platform {found}.")
     else:
-        click.echo("Found no accelerator, so this is checked for cuda; --platform chooses another.", err=True)
+        say("Found no accelerator, so this is checked for cuda; --platform chooses another.")
     return found or "cuda"

@@ -1,7 +1,8 @@
 """The record of a host's processes, and the sweep that ends them when their launcher cannot.
 
-`guard` is the guardian: it waits until the launcher's end of its standard input closes, which SIGKILL cannot prevent,
-and sweeps. It gets the record on that same channel, so it needs no disk. The file is for when it was killed too.
+Run as a program, it is the guardian: it waits until the launcher's end of its standard input closes, which SIGKILL
+cannot prevent, and sweeps. It gets the record on that same channel, so it needs no disk. The file is for when it was
+killed too.
 """
 
 import json
@@ -81,7 +82,7 @@ class Guardian:
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "omni_launch.ledger", self._ledger_path],
+                [sys.executable, "-P", "-m", __name__, self._ledger_path],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -136,3 +137,7 @@ def guard(path: Path) -> None:
     while packet := os.read(0, _LONGEST_RECORD):
         latest = packet if packet.startswith(b"{") else latest
     sweep(path, latest)
+
+
+if __name__ == "__main__":
+    guard(Path(sys.argv[1]))

@@ -1,4 +1,4 @@
-"""The runs on this machine: their records, their names and the requests that other commands leave for them."""
+"""The runs on this machine: their records and their names."""
 
 import fcntl
 import itertools
@@ -76,7 +76,7 @@ class Run:
         self._published = RunRecord(Launcher.this_process(self.folder), status, notes).stored()
         if self._locks and not (self.folder / "lock").exists():  # The folder was deleted.
             self._take_lock()
-            self._make_subfolders()
+            self._make_log_folder()
             self.keep_applied(self._applied)
         write_json(self._state_file, self._published)
 
@@ -113,7 +113,7 @@ class Run:
             caller.answers.put({"error": str(error)})
 
     def notes(self) -> dict[str, Any]:
-        """What `serve` left for other commands: `pipeline`, `outputs`, `ports`, `stop_seconds` and `was_ready`."""
+        """What `serve` left for other commands: `pipeline`, `outputs`, `stop_seconds` and `was_ready`."""
         return self.record().notes
 
     def launcher(self) -> tuple[int, int] | None:
@@ -196,13 +196,12 @@ class Run:
         return [pid for path in self.folder.glob(guardian.LEDGER_PATTERN) for pid in guardian.sweep(path)]
 
     def clear(self) -> None:
-        """Put the logs of the last run of this name among the earlier ones, and forget its requests."""
+        """Put the logs of the last run of this name among the earlier ones."""
         with suppress(OSError):
             keep_start(self.folder / "logs", self._ending(), self.folder / "earlier")
-        for name in ("logs", "requests"):
-            shutil.rmtree(self.folder / name, ignore_errors=True)
+        shutil.rmtree(self.folder / "logs", ignore_errors=True)
         with suppress(OSError):
-            self._make_subfolders()
+            self._make_log_folder()
 
     @contextmanager
     def lock(self) -> Iterator[bool]:
@@ -243,18 +242,6 @@ class Run:
             return []  # A new run has taken the name, and swept.
         raise LaunchError(f"Run {self.name} belongs to a launcher that cannot be signalled from here.")
 
-    def request_restart(self, role: str) -> None:
-        """For a launcher that cannot be called: one of an earlier release, or in another network namespace."""
-        (self.folder / "requests" / role).touch(mode=0o600)
-
-    def take_restart_requests(self) -> list[str]:
-        roles = []
-        with suppress(OSError):
-            for path in (self.folder / "requests").iterdir():
-                path.unlink()
-                roles.append(path.name)
-        return roles
-
     def _ending(self) -> Ending | None:
         try:
             status, last_heard = self.status(), self._state_file.stat().st_mtime
@@ -276,9 +263,8 @@ class Run:
             return False
         return True
 
-    def _make_subfolders(self) -> None:
-        for name in ("logs", "requests"):
-            (self.folder / name).mkdir(mode=0o700, exist_ok=True)
+    def _make_log_folder(self) -> None:
+        (self.folder / "logs").mkdir(mode=0o700, exist_ok=True)
 
 
 def _await_exit(process: tuple[int, int], seconds: float) -> None:

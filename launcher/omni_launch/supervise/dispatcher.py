@@ -7,8 +7,7 @@ from contextlib import suppress
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.state.control import Caller
 from omni_launch.state.runs import Run
-from omni_launch.supervise.jobs import ChangeJob, Job, RestartJob
-from omni_launch.supervise.rollout import Controls, Rollout
+from omni_launch.supervise.rollout import ChangeJob, Controls, Job, RestartJob, Rollout
 
 
 class Dispatcher:
@@ -29,20 +28,17 @@ class Dispatcher:
         self._wake()
 
     def answer_restart(self, caller: Caller) -> None:
-        self.submit(job := RestartJob(caller.say, [caller.request["role"]]))
+        self.submit(job := RestartJob(caller.say, caller.request["role"]))
         if caller.request["wait"] and job.finished.wait() and job.error:
             raise LaunchError(job.error)
 
     def advance(self, *, may_begin: bool) -> Job | None:
         """Return the job that has just ended."""
-        if self.rollout is None and may_begin and not self._refusal:
-            if names := self._run.take_restart_requests():
-                self._waiting.append(RestartJob(self._say, names))
-            if self._waiting:
-                job = self._waiting.popleft()
-                what = f"Restarting {', '.join(job.roles)}" if isinstance(job, RestartJob) else "Applying a change"
-                self._say(f"{what} on request.")
-                self.rollout = Rollout(job, self._controls)
+        if self.rollout is None and self._waiting and may_begin and not self._refusal:
+            job = self._waiting.popleft()
+            what = f"Restarting {job.role}" if isinstance(job, RestartJob) else "Applying a change"
+            self._say(f"{what} on request.")
+            self.rollout = Rollout(job, self._controls)
         if self.rollout is None or self.rollout.advance():
             return None
         job, self.rollout = self.rollout.job, None

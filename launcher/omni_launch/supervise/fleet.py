@@ -16,7 +16,6 @@ from omni_launch.state.runs import Run
 from omni_launch.supervise.role import Failure, Role, Standing
 from omni_launch.supervise.steps import ReplicaSeat, seats
 from omni_launch.supervise.timing import Timing
-from omni_launch.supervise.watch import plugin
 from omni_launch.supervise.watch.link import report_down
 
 
@@ -249,7 +248,7 @@ class Fleet:
             role.log.write(lines)
             self._listener.output(role.name, lines)
         if role.watched and not role.spec.is_head and (role.state == "starting" or not role.addresses):
-            news = plugin.ask(self.hosts[role.spec.host], role.key, {}) or {}
+            news = role.ask_plugin(self.hosts[role.spec.host], {})
             role.addresses |= frozenset(news.get("addresses", ()))
             role.coordinator = news.get("coordinator", role.coordinator)
         if role.watched:

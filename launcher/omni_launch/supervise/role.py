@@ -1,15 +1,18 @@
 """One role as the supervisor sees it, and the signs that it has failed."""
 
+import json
 import signal
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
-from omni_launch.contracts.errors import LaunchError
-from omni_launch.contracts.host import Member, RoleReport
+from omni_launch.contracts.errors import HostLost, LaunchError
+from omni_launch.contracts.host import Host, Member, RoleReport
 from omni_launch.contracts.spec import ProcessSpec
 from omni_launch.state.logs import LogWriter
 from omni_launch.state.record import RoleState, RoleStatus
 from omni_launch.supervise.steps import ReplicaSeat
+from omni_live.messages import News, Orders
 
 Standing = Literal["seated", "joining", "leaving"]
 """The run's readiness depends on its seated roles alone. The others exist only during a roll-out."""
@@ -95,6 +98,14 @@ class Role:
         # Forks that come and go during start-up are helpers. The one that is left is the head's coordinator.
         if self.spec.is_head:
             self._vital |= {member.pid: member.title for member in self.members if member.kind == "fork"}
+
+    def ask_plugin(self, host: Host, orders: Orders) -> News:
+        """Send orders to `omni_live` inside it, and return the answer to earlier ones if one has come."""
+        with suppress(HostLost):  # The next poll finds it out.
+            if answer := host.exchange(self.key, json.dumps(orders)):
+                news: News = json.loads(answer)
+                return news
+        return News()
 
     def stage_cpu_seconds(self) -> float:
         """The work of its stages. A lone diffusion stage runs inside the server's own process."""

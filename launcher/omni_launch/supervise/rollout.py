@@ -1,14 +1,15 @@
 """Carries out a restart or a change, one step after another, and undoes a change that fails."""
 
+import threading
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from omni_config.text.wording import counted
 from omni_launch.contracts.spec import Lineup
 from omni_launch.supervise.fleet import Fleet
-from omni_launch.supervise.jobs import ChangeJob, Job, RestartJob
 from omni_launch.supervise.role import Failure, Role
 from omni_launch.supervise.steps import Step, replacement
 from omni_launch.supervise.timing import Timing
@@ -16,6 +17,29 @@ from omni_launch.supervise.watch.routing import Routing
 
 Waiting = Generator[None, None, None]
 """Work that the supervisor's loop resumes once a tick."""
+
+
+@dataclass
+class Job:
+    """What another command asks of the supervisor. Made in a thread that waits for `finished`."""
+
+    say: Callable[[str], None]
+    """Must not block."""
+    cancelled: threading.Event = field(default_factory=threading.Event, kw_only=True)
+    finished: threading.Event = field(default_factory=threading.Event, kw_only=True)
+    error: str | None = field(default=None, kw_only=True)
+
+
+@dataclass
+class RestartJob(Job):
+    role: str
+
+
+@dataclass
+class ChangeJob(Job):
+    target: Lineup
+    steps: Sequence[Step] | None
+    """None to restart everything."""
 
 
 class Controls(Protocol):
@@ -76,7 +100,7 @@ class Rollout:
         job = self.job
         try:
             if isinstance(job, RestartJob):
-                yield from self._restart(job.roles)
+                yield from self._restart(job.role)
             elif isinstance(job, ChangeJob) and job.steps is None:
                 yield from self._change_everything(job.target)
             elif isinstance(job, ChangeJob) and job.steps is not None:
@@ -84,26 +108,25 @@ class Rollout:
         except _Abandoned as reason:
             job.error = str(reason)
 
-    def _restart(self, names: Sequence[str]) -> Waiting:
+    def _restart(self, name: str) -> Waiting:
         controls = self._controls
-        for name in names:
-            role = next((role for role in self._fleet.seated if role.name == name and role.watched), None)
-            if role is None:
-                continue
-            self.steers_replicas = bool(controls.routing) and not role.spec.is_head and role.shown_state == "ready"
-            if self.steers_replicas:
-                running = {each.seat: each.spec for each in self._fleet.seated}
-                step = replacement(role.seat, role.spec, running)
-                self.job.say(f"{step}.")
-                try:
-                    yield from self._take(step, on_trial=step.new_first)
-                except _Abandoned as reason:
-                    raise _Abandoned(f"{reason}\nThe old one keeps serving.") from None
-                continue
-            if role.spec.is_head or not controls.routing:
-                yield from controls.drain()
-            if role.watched:
-                controls.restart([role], time.monotonic())
+        role = next((role for role in self._fleet.seated if role.name == name and role.watched), None)
+        if role is None:
+            return
+        self.steers_replicas = bool(controls.routing) and not role.spec.is_head and role.shown_state == "ready"
+        if self.steers_replicas:
+            running = {each.seat: each.spec for each in self._fleet.seated}
+            step = replacement(role.seat, role.spec, running)
+            self.job.say(f"{step}.")
+            try:
+                yield from self._take(step, on_trial=step.new_first)
+            except _Abandoned as reason:
+                raise _Abandoned(f"{reason}\nThe old one keeps serving.") from None
+            return
+        if role.spec.is_head or not controls.routing:
+            yield from controls.drain()
+        if role.watched:
+            controls.restart([role], time.monotonic())
 
     def _change_everything(self, target: Lineup) -> Waiting:
         controls = self._controls

@@ -16,7 +16,7 @@ NODES = [RayNode("10.0.0.1", "a.example", {"CPU": 8}), RayNode("10.0.0.2", "B", 
 
 def job(*flags, split=True, environ=None, **inputs):
     return RayJob.of(
-        ServeRequest(list(map(str, flags)), **inputs).check(), LayoutOptions(split=split, environ=environ or {})
+        ServeRequest(list(map(str, flags)), **inputs).check(print), LayoutOptions(split=split, environ=environ or {})
     )
 
 

@@ -3,7 +3,8 @@
 import pytest
 from click.testing import CliRunner
 
-from omni_launch.cli import launch, main
+from omni_launch.cli import main
+from omni_launch.launch import assembly
 from tests.omni_launch.deploys import TTS, tts_file
 
 UNTRIED = "have not been tried on a real GPU driver"
@@ -14,10 +15,10 @@ def serve(tmp_path, monkeypatch):
     """Runs `serve` up to the launch, and gives its processes, its grace and what it said."""
     launched = []
 
-    def record(_request, checked, backend, policy, options, *_, **__):
-        launched.append((backend.describe(checked).processes, options.grace))
+    def record(choices, *_):
+        launched.append((choices.preview.processes, choices.grace))
 
-    monkeypatch.setattr(launch, "launch", record)
+    monkeypatch.setattr(assembly, "launch", record)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
 
     def serve(*flags, connector="SharedMemoryConnector"):

@@ -55,5 +55,5 @@ def test_what_a_plan_takes_from_the_environment(tmp_path, monkeypatch):
     rendered = check(serve_flags=[TTS, "--omni", "--deploy-config", str(tts_file(tmp_path)), "--api-key", "old"])
     (plan := tmp_path / "plan.json").write_text(rendered.plan.to_json())
     monkeypatch.setenv("VLLM_API_KEY", "leak")
-    checked = ServeRequest([], plan_file=str(plan)).check()
+    checked = ServeRequest([], plan_file=str(plan)).check(print)
     assert_private_and_whole(describe(checked, LayoutOptions(self_contained=True)), checked, tmp_path)

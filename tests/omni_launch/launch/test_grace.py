@@ -1,7 +1,7 @@
 import pytest
 
 from omni_config import check
-from omni_launch.describe.grace import default_grace
+from omni_launch.launch.choices import default_grace
 from tests.omni_launch.deploys import TTS, tts_file
 
 PROFILER = {"profiler_config": {"profiler": "torch", "torch_profiler_dir": "/traces"}}

@@ -115,7 +115,7 @@ def test_the_guardians_command_still_sweeps_a_file_of_version_1(tmp_path):
         trace |= {"processes": [[role.pid, proc.stat(role.pid).started]], "shm_files": {}, "unix_socket": None}
         path = tmp_path / "ledger-old.json"
         path.write_text(json.dumps({"ledger_version": 1, "machine": proc.machine_id(), "grace": 5, "roles": [trace]}))
-        subprocess.run([sys.executable, "-m", "omni_launch.ledger", path], input=b"", check=True)
+        subprocess.run([sys.executable, "-m", "omni_launch.machine.guardian", path], input=b"", check=True)
         assert role.poll() == -signal.SIGTERM
     assert (path.exists(), folder.exists()) == (False, False)
 

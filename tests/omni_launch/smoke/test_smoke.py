@@ -2,12 +2,16 @@ import itertools
 import json
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
 from omni_launch.cli import main
-from omni_launch.smoke import Request, SmokeTarget, client, hooks, probe
+from omni_launch.contracts.errors import LaunchError
+from omni_launch.contracts.spec import Lineup
+from omni_launch.launch import own_requests
+from omni_launch.smoke import Request, SmokeTarget, client, probe
 from tests.omni_launch.smoke.server import (
     AUDIO,
     CHAT,
@@ -226,9 +230,13 @@ def test_a_run_that_does_not_exist_is_named(tmp_path):
     assert "ghost" in result.stderr
 
 
+def run_at(url, pipeline="any", outputs=("text",)):
+    return Lineup((), SimpleNamespace(url=url), pipeline=pipeline, outputs=outputs)
+
+
 def test_the_liveness_probe_gives_the_status_or_none(serve, closed_url, tmp_path_factory):
     def status(url, outputs=("text",)):
-        return hooks.probe(url, pipeline="any", outputs=outputs, api_key=None)
+        return own_requests.probe(run_at(url, outputs=outputs), None)
 
     assert status(serve({CHAT: HELLO}, tmp_path_factory.mktemp("s") / "api").url) == 200
     assert status(serve({CHAT: refusal(500, "dead")}).url) == 500
@@ -236,20 +244,20 @@ def test_the_liveness_probe_gives_the_status_or_none(serve, closed_url, tmp_path
     assert status(closed_url, ["action"]) == 404
 
 
-def test_validate_prints_its_report(serve, capsys):
+def test_a_wave_for_a_run_asks_for_what_its_pipeline_gives(serve):
     url = serve({CHAT: HELLO}).url
-    assert hooks.validate(url, pipeline="any", outputs=["text"], api_key=None)
-    assert "4 of 4 requests succeeded" in capsys.readouterr().out
-    assert not hooks.validate(url, pipeline="any", outputs=["image"], api_key=None)
-    assert not hooks.validate(url, pipeline="robot", outputs=["action"], api_key=None)
-    assert "robot gives action" in capsys.readouterr().err
+    assert "4 of 4 requests succeeded" in own_requests.send_wave(run_at(url), None).to_text()
+    assert not own_requests.send_wave(run_at(url, outputs=["image"]), None).ok
+    with pytest.raises(LaunchError, match="robot gives action"):
+        own_requests.send_wave(run_at(url, "robot", ["action"]), None)
 
 
-def test_the_endpoint_of_an_unknown_pipeline_is_found_by_asking_the_server(serve, capsys):
-    unknown = {"pipeline": "", "outputs": (), "api_key": None}
-    url = serve({CHAT: HELLO}).url
-    assert hooks.probe(url, **unknown) == 200
-    assert hooks.validate(url, **unknown)
-    assert "chat (/v1/chat/completions)" in capsys.readouterr().out
-    assert hooks.probe(serve({CHAT: refusal(500, "dead")}).url, **unknown) == 500
-    assert hooks.probe(serve({}).url, **unknown) == 404
+def test_the_endpoint_of_an_unknown_pipeline_is_found_by_asking_the_server(serve):
+    def unknown(answers):
+        return run_at(serve(answers).url, "", ())
+
+    assert own_requests.probe(unknown({CHAT: HELLO}), None) == 200
+    report = own_requests.send_wave(unknown({CHAT: HELLO}), None)
+    assert (report.ok, report.request.endpoint) == (True, "chat")
+    assert own_requests.probe(unknown({CHAT: refusal(500, "dead")}), None) == 500
+    assert own_requests.probe(unknown({}), None) == 404

@@ -253,7 +253,7 @@ def test_lone_frontend_restarts_for_a_dead_stage_only_if_that_cannot_reattach(be
 
 
 def test_probe_finds_a_wedged_head(bench):
-    from omni_launch.smoke.hooks import probe
+    from omni_launch.launch.own_requests import probe
 
     lineup = bench.split()
     sent = []
@@ -261,7 +261,7 @@ def test_probe_finds_a_wedged_head(bench):
 
     def send():
         sent.append(settings.patience)
-        return probe(lineup.endpoint.url, pipeline="causal_lm", outputs=["text"], api_key=None)
+        return probe(replace(lineup, pipeline="causal_lm", outputs=("text",)), None)
 
     # Impatient only around the fault, so that a slow answer on a busy machine is not taken for one.
     settings = SimpleNamespace(send=send, interval=0.05, patience=300)

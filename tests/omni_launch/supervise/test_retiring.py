@@ -6,8 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from omni_launch.state.runs import Run
-from omni_launch.supervise.jobs import RestartJob
+from omni_launch.supervise.rollout import RestartJob
 from omni_launch.supervise.status_port import serve_status
 from omni_launch.supervise.timing import ProbeSettings
 from tests.engine.deployment import free_port, wait_for
@@ -20,7 +19,7 @@ def plugin(bench):
 
 
 def restart(supervisor, name):
-    supervisor.dispatcher.submit(job := RestartJob(lambda _: None, [name]))
+    supervisor.dispatcher.submit(job := RestartJob(lambda _: None, name))
     return job
 
 
@@ -149,13 +148,6 @@ def test_without_the_hooks_it_says_so_and_restarts_the_plain_way(bench, switch, 
         assert finish(restart(supervisor, "stage")) is None
         bench.wait("ready", stage=1)
         assert (bench.restarts()["head"], bench.lines("dropped")) == (0, [])
-
-
-def test_request_left_in_the_folder_is_taken_too(bench):
-    with bench.supervise(bench.split()):
-        bench.wait("ready")
-        Run("run").request_restart("stage")
-        assert bench.wait("ready", stage=1)
 
 
 @pytest.mark.parametrize("told_by", ["plugin", "log"])

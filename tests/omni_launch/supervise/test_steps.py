@@ -8,7 +8,7 @@ from omni_config import check
 from omni_config.model.occupancy import GIB, Demand
 from omni_launch.contracts.spec import LOCAL_HOST, ProcessSpec
 from omni_launch.describe.layout import LayoutOptions, describe
-from omni_launch.launch.lineup import with_demands
+from omni_launch.launch.site import with_demands
 from omni_launch.supervise.steps import plan_steps
 from tests.omni_config.memory import stubs
 from tests.omni_launch.deploys import TTS

@@ -3,12 +3,11 @@ import os
 import subprocess
 import sys
 
-import click
 import pytest
 from click.testing import CliRunner
 
 from omni_config import check
-from omni_launch.cli.weight_options import serve_options, start_policy
+from omni_launch.cli import main
 from omni_launch.contracts.spec import ProcessSpec
 from omni_launch.weights import folders, root_checks
 from omni_launch.weights.folders import WeightsError
@@ -47,7 +46,7 @@ def test_by_default_nothing_is_created_scanned_held_or_overridden(tmp_path, root
 
 
 def test_the_launcher_side_imports_no_engine():
-    code = "import sys, omni_launch.cli.weight_options, omni_launch.cli.weights; print('torch' in sys.modules)"
+    code = "import sys, omni_launch.cli.serve, omni_launch.cli.weights; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
@@ -193,19 +192,15 @@ def test_replicas_that_one_process_starts_cannot_be_serialized(root):
 
 
 def parse(*args):
-    @click.command()
-    @serve_options
-    def command(**options):
-        print(start_policy(**options))
-
-    return CliRunner().invoke(command, args)
+    return CliRunner().invoke(main, ["serve", "model", *args])
 
 
-def test_the_options_make_the_policy():
-    assert parse().stdout.strip() == str(WeightsPolicy())
+def test_the_options_make_the_policy(monkeypatch):
+    monkeypatch.setattr("omni_launch.launch.choices.choose", lambda _, __, policy, say: sys.exit(str(policy)))
+    assert parse().output.strip() == str(WeightsPolicy())
     flags = "--weights-validation full --weights-admission serialized --weights-max-gib 1.5 --weights-registration off"
     expected = WeightsPolicy("full", "serialized", 1.5, "off", 7.0)
-    assert parse(*flags.split(), "--weights-lock-timeout=7").stdout.strip() == str(expected)
+    assert parse(*flags.split(), "--weights-lock-timeout=7").output.strip() == str(expected)
 
 
 @pytest.mark.parametrize("amount", ["-1", "nan", "inf", "big"])

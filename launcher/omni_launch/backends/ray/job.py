@@ -59,6 +59,8 @@ def _bundles(placed: CheckResult, *, pinned: bool) -> tuple[Bundle, ...]:
         resources = {"CPU": max(1, sum(replica.host == host for replica in placed.replicas))}
         if devices := device_count(placed, host):
             resources["NPU" if placed.inputs.platform == "npu" else "GPU"] = devices
-        roles = ["the frontend"] * (host == placed.placement.frontend) + [f"stage {stage}" for stage in stages]
+        roles = [f"stage {stage}" for stage in stages]
+        if host == placed.placement.frontend:
+            roles.insert(0, "the frontend")
         bundles.append(Bundle(host, tuple(roles), resources, host if pinned else None))
     return tuple(bundles)

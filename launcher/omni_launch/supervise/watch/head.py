@@ -10,7 +10,6 @@ from omni_launch.contracts.host import Host
 from omni_launch.contracts.spec import HeadEndpoint, Lineup
 from omni_launch.supervise.role import Role
 from omni_launch.supervise.timing import Timing
-from omni_launch.supervise.watch import plugin
 from omni_launch.supervise.watch.endpoint import HealthWatch, work_done
 from omni_launch.supervise.watch.membership import Membership
 from omni_launch.supervise.watch.probe import Probe
@@ -79,7 +78,7 @@ class HeadWatch:
         self.serial += 1
         orders = self.routing.orders() if self.routing else Orders()
         orders["serial"] = self.serial
-        self.news = plugin.ask(host, head.key, orders) or self.news
+        self.news = head.ask_plugin(host, orders) or self.news
         if self.routing and "replicas" in self.news:
             self.routing.take_news(self.news["replicas"], self.news["dropped"])
 
