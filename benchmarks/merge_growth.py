@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from omni_config.merge.merger import merge
+from omni_config.project.deployment import Deployment
 from omni_config.resolve.inputs import Inputs
 
 SIZES = (100, 1000)
@@ -59,7 +60,7 @@ def cpu_seconds(texts: list[str]) -> float:
         for file, text in zip(files, texts, strict=True):
             Path(file).write_text(text)
         start = _clock()
-        result = merge(files, Inputs(target="0.30.0"))
+        result = merge(files, Deployment.of(Inputs(target="0.30.0")))
         result.report()
         seconds = _clock() - start
     if result.preface or result.text.count(": new") != texts[2].count(": new"):

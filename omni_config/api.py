@@ -1,28 +1,25 @@
 """The functions that programs call."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from omni_config.analysis import Analysis, analyse
 from omni_config.checkpoint import hub
-from omni_config.model.findings import ConfigError, Finding, refusal
-from omni_config.model.gpus import parse_gpus
-from omni_config.model.nodes import Location
+from omni_config.locate import locate_one
+from omni_config.model.findings import ConfigError, Finding
 from omni_config.model.occupancy import Demand
 from omni_config.model.placement import Placement, Route
 from omni_config.model.plan import Plan
 from omni_config.model.replicas import Replica
 from omni_config.model.settings import Setting
+from omni_config.project.deployment import Deployment
 from omni_config.releases.flag_parser import ServeFlags, parse_flags
 from omni_config.releases.release import Release
 from omni_config.releases.selection import select_release
 from omni_config.resolve.inputs import Inputs
-from omni_config.resolve.resolution import Resolution
-from omni_config.resolve.resolver import resolve
 from omni_config.sources.files import reader_with
 
 
@@ -32,7 +29,7 @@ class CheckResult:
     plan: Plan | None
     """None if the engine's resolver would refuse the inputs, or the pipeline is unknown."""
     inputs: Inputs = field(default_factory=Inputs, compare=False, repr=False)
-    """What `check` was given."""
+    """What `check` was given, completed from the project."""
     flags: ServeFlags = field(default_factory=ServeFlags, compare=False, repr=False)
     release: Release | None = field(default=None, compare=False, repr=False)
     """Always there if the plan is."""
@@ -45,6 +42,8 @@ class CheckResult:
     """What each stage is given and what becomes of it, by stage id."""
     demands: Callable[[], Mapping[int, Demand]] = field(default=dict, compare=False, repr=False)
     """What one rank of each stage takes of a GPU. A function, because it reads the checkpoint's headers."""
+    analysis: Analysis | None = field(default=None, compare=False, repr=False)
+    """The whole record. Always there if the release is."""
 
     @property
     def ok(self) -> bool:
@@ -60,7 +59,8 @@ class CheckResult:
 
     def again(self, *, texts: Mapping[str, str] | None = None, **changes: Any) -> "CheckResult":
         """Check the kept files, whatever is on the disk by now. `texts` replace some; `changes` are as for `check`."""
-        return _check(replace(self.inputs, **changes), {**self.texts, **(texts or {})})
+        analysis = self.analysis or analyse(Deployment.of(self.inputs))
+        return _presented(analysis.again(texts, **changes))
 
 
 def compile_plan(
@@ -68,7 +68,7 @@ def compile_plan(
     *,
     model: str | None = None,
     pipeline: str | None = None,
-    platform: str = "cuda",
+    platform: str | None = None,
     target: str | None = None,
     gpus: str | None = None,
     pipelines: Sequence[str | Path] = (),
@@ -77,10 +77,11 @@ def compile_plan(
 ) -> Plan:
     """What the engine would run. Raises ConfigError if its resolver would refuse, or the pipeline is unknown."""
     hub.start_afresh()
-    run = _resolve(Inputs(file, model, pipeline, platform, target, gpus, pipelines, serve_flags, place))
-    if run.plan is None:
-        raise ConfigError(run.ledger.findings)
-    return run.plan
+    options = _options(model, pipeline, platform, target, gpus, pipelines, serve_flags, place)
+    analysis = analyse(locate_one([] if file is None else [file], options))
+    if analysis.resolution.plan is None:
+        raise ConfigError(analysis.errors or analysis.findings)
+    return analysis.resolution.plan
 
 
 def check(
@@ -88,7 +89,7 @@ def check(
     *,
     model: str | None = None,
     pipeline: str | None = None,
-    platform: str = "cuda",
+    platform: str | None = None,
     target: str | None = None,
     gpus: str | None = None,
     pipelines: Sequence[str | Path] = (),
@@ -104,8 +105,13 @@ def check(
     Without `guess`, no pipeline is taken from a name alone.
     """
     hub.start_afresh()
-    inputs = Inputs(file, model, pipeline, platform, target, gpus, pipelines, serve_flags, place, launched=launched)
-    return _check(replace(inputs, guess=guess), texts or {})
+    options = _options(model, pipeline, platform, target, gpus, pipelines, serve_flags, place)
+    options |= {"launched": launched, "guess": guess}
+    try:
+        deployment = locate_one([] if file is None else [file], options, read=reader_with(dict((texts or {}).items())))
+    except ConfigError as error:
+        return CheckResult(error.findings, None)
+    return _presented(analyse(deployment))
 
 
 def release_switches(target: str | None = None, pipelines: Sequence[str | Path] = ()) -> Mapping[str, Any]:
@@ -113,41 +119,34 @@ def release_switches(target: str | None = None, pipelines: Sequence[str | Path] 
     return select_release(target, pipelines)[0].switches._asdict()
 
 
-def _check(inputs: Inputs, given: Mapping[str, str]) -> CheckResult:
-    from omni_config.rules import run_rules
+def _options(*values: object) -> dict[str, Any]:
+    names = ("model", "pipeline", "platform", "target", "gpus", "pipelines", "serve_flags", "place")
+    return dict(zip(names, values, strict=True))
 
-    texts: dict[str, str] = {}
-    read = reader_with(dict(given.items()), inputs.read)
 
-    def read_and_keep(path: Path) -> bytes:
-        name = os.path.abspath(path)
-        content = texts[name].encode() if name in texts else read(path)
-        with suppress(UnicodeDecodeError):
-            texts[name] = content.decode()
-        return content
-
+def _presented(analysis: Analysis) -> CheckResult:
     try:
-        run = _resolve(replace(inputs, read=read_and_keep))
-        findings = run_rules(run)
+        resolution, findings = analysis.resolution, analysis.findings
     except ConfigError as error:
-        return CheckResult(error.findings, None, inputs)
-    layout = run.replicas, run.routes, run.placement
-    settings = {stage.stage_id: run.settings(stage) for stage in run.stages}
-    demands = partial(_demands, run)
-    return CheckResult(findings, run.plan, inputs, run.flags, run.release, *layout, texts, settings, demands)
+        return CheckResult(error.findings, None, analysis.deployment.inputs)
+    return CheckResult(
+        findings,
+        resolution.plan,
+        inputs=resolution.inputs,
+        flags=resolution.flags,
+        release=resolution.release,
+        replicas=resolution.replicas,
+        routes=resolution.routes,
+        placement=resolution.placement,
+        texts=analysis.texts,
+        settings={stage.stage_id: analysis.settings(stage) for stage in resolution.stages},
+        demands=partial(_demands, analysis),
+        analysis=analysis,
+    )
 
 
-def _demands(resolution: Resolution) -> dict[int, Demand]:
+def _demands(analysis: Analysis) -> dict[int, Demand]:
     from omni_config.memory.budget import demands
 
     hub.start_afresh()
-    return demands(resolution)
-
-
-def _resolve(inputs: Inputs) -> Resolution:
-    try:
-        if inputs.gpus is not None:
-            parse_gpus(inputs.gpus)
-    except ValueError as error:
-        raise refusal(Location(flag="--gpus"), "invalid-flag-value", str(error)) from None
-    return resolve(inputs)
+    return demands(analysis.resolution)

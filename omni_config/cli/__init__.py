@@ -9,9 +9,10 @@ from typing import Any
 
 import click
 
-from omni_config.model.findings import ConfigError
+from omni_config.model.findings import ConfigError, NamingError
 from omni_config.report import format_findings
 from omni_config.text.full_disk import full_disk_reported
+from omni_config.text.masking import harmless
 from omni_config.text.usage_errors import masked_usage_errors
 
 _COMMANDS = (
@@ -53,6 +54,9 @@ class _Commands(click.Group):
         try:
             with masked_usage_errors(), full_disk_reported():
                 return super().invoke(ctx)
+        except NamingError as error:
+            click.echo(harmless(f"error: {error.findings[0].message}"), err=True)
+            ctx.exit(2)
         except ConfigError as error:
             click.echo(format_findings(error.findings), err=True)
             ctx.exit(2)

@@ -10,9 +10,10 @@ from typing import Any
 
 import click
 
+from omni_config.analysis import Analysis
 from omni_config.checkpoint.headers import Unknown
-from omni_config.cli.options import TakesServeFlags, input_options
-from omni_config.cli.resolving import echo_findings, resolve_or_exit
+from omni_config.cli.inputs import analysis_or_exit, echo_findings
+from omni_config.cli.options import TakesServeFlags, input_options, names_argument
 from omni_config.edit.output import deliver, descriptor_of
 from omni_config.memory.choices import choices, given_up
 from omni_config.memory.report import fit_report
@@ -20,11 +21,8 @@ from omni_config.memory.search import MOST_GPUS, Machine, Search, smallest_machi
 from omni_config.model.findings import Finding
 from omni_config.model.gpus import parse_gpus
 from omni_config.render.layout_file import SIGNATURE, layout_file, takes_only_flags
-from omni_config.resolve.inputs import Inputs
 from omni_config.resolve.resolution import Resolution
-from omni_config.resolve.resolver import resolve
-from omni_config.rules import run_rules
-from omni_config.sources.files import reader_with
+from omni_config.sources.files import Reader, read_disk
 from omni_config.text.credentials import mask_value
 from omni_config.text.wording import printable
 
@@ -32,7 +30,7 @@ _MOST_LAYOUTS_TRIED = 20
 
 
 @click.command("fit", cls=TakesServeFlags)
-@click.argument("file", required=False, type=click.Path())
+@names_argument
 @input_options()
 @click.option(
     "-o",
@@ -48,29 +46,29 @@ _MOST_LAYOUTS_TRIED = 20
     default="text",
     help="Bars and tables for people, or the same figures for programs.",
 )
-def command(output: str | None, force: bool, output_format: str, **inputs: Any) -> None:
+def command(names: tuple[str, ...], output: str | None, force: bool, output_format: str, **options: Any) -> None:
     """Show whether a model fits the GPUs, or write a layout that does.
 
     Without --gpus, lists the smallest machines that would do. Exits with 1 if the deployment cannot start.
     """
-    resolution = resolve_or_exit(Inputs(**inputs))
+    analysis = analysis_or_exit(names, options)
+    resolution = analysis.resolution
     if not resolution.model:
-        raise click.UsageError("give the model, with --model")
+        raise click.UsageError("give the model, as an argument or with --model")
     if resolution.inputs.platform == "cpu":
         raise click.UsageError("the cpu platform has no GPUs to fit")
     if output is not None:
         _check_output(resolution, output, force)
     if not resolution.resolves:
-        echo_findings(run_rules(resolution))
+        echo_findings(analysis.findings)
         raise click.ClickException("nothing can be fitted before the deployment resolves")
     if output is not None:
-        resolution = _write_layout(resolution, output)
+        analysis = _write_layout(analysis, output)
     if output is not None and _descriptor(output) == 1:
         return
-    findings = run_rules(resolution)
-    _show(resolution, findings, output_format)
-    echo_findings(findings)
-    if any(finding.severity == "error" for finding in findings):
+    _show(analysis.resolution, analysis.findings, output_format)
+    echo_findings(analysis.findings)
+    if not analysis.ok:
         raise click.exceptions.Exit(1)
 
 
@@ -128,8 +126,9 @@ def _check_output(resolution: Resolution, output: str, force: bool) -> None:
         raise click.ClickException(f"{printable(output)} exists; --force replaces it")
 
 
-def _write_layout(resolution: Resolution, output: str) -> Resolution:
-    """Writes the best layout that passes the rules, and gives what it resolves to."""
+def _write_layout(analysis: Analysis, output: str) -> Analysis:
+    """Writes the best layout that passes the rules, and gives the deployment with it."""
+    resolution = analysis.resolution
     try:
         search = Search(resolution)
     except Unknown as error:
@@ -139,9 +138,9 @@ def _write_layout(resolution: Resolution, output: str) -> Resolution:
     faults: list[Finding] = []
     for layout in islice(search.layouts(parse_gpus(str(resolution.inputs.gpus))), _MOST_LAYOUTS_TRIED):
         text = layout_file(resolution, choices(layout, resolution), given_up(layout), path.parent)
-        result = _with_file(resolution, path, text)
+        result = _with_file(analysis, path, text)
         # The search leaves more room than the rules ask for, so any warning comes from the inputs.
-        if found := [finding for finding in run_rules(result) if finding.severity == "error"]:
+        if found := result.errors:
             # They may point into a file that will never exist.
             faults = faults or [
                 replace(it, file=None, line=None, related=()) if it.file == str(path) else it for it in found
@@ -159,12 +158,25 @@ def _write_layout(resolution: Resolution, output: str) -> Resolution:
     raise click.ClickException(f"nothing was written, because {printable(reason)}")
 
 
-def _with_file(resolution: Resolution, path: Path, text: str) -> Resolution:
-    inputs = replace(resolution.inputs, read=reader_with({path: text}, resolution.inputs.read))
+def _with_file(analysis: Analysis, path: Path, text: str) -> Analysis:
+    resolution, texts = analysis.resolution, {str(path): text}
+    flags = list(resolution.inputs.serve_flags)
     if takes_only_flags(resolution):
-        return resolve(replace(inputs, serve_flags=[*inputs.serve_flags, "--config", str(path)]))
-    flags = [*inputs.serve_flags, *["--deploy-config", str(path)] * ("deploy_config" in resolution.flags)]
-    return resolve(replace(inputs, file=path, serve_flags=flags))
+        return analysis.again(texts, serve_flags=[*flags, "--config", str(path)])
+    if "deploy_config" in resolution.flags:
+        flags += ["--deploy-config", str(path)]
+    # A command has its own names for the files, and the layout names its base as the repository does.
+    return analysis.again(texts, file=path, serve_flags=flags, read=_with_disk(resolution.inputs.read))
+
+
+def _with_disk(read: Reader) -> Reader:
+    def read_either(path: Path) -> bytes:
+        try:
+            return read(path)
+        except OSError:
+            return read_disk(path)
+
+    return read_either
 
 
 def _too_small(search: Search, resolution: Resolution) -> str:

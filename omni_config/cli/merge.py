@@ -7,8 +7,8 @@ import click
 from omni_config.cli.options import input_options
 from omni_config.diff.sides import SideError
 from omni_config.edit.output import deliver
+from omni_config.locate import locate_file
 from omni_config.merge.merger import merge
-from omni_config.resolve.inputs import Inputs
 
 
 @click.command("merge")
@@ -33,7 +33,7 @@ def command(
       echo 'deploy/*.yaml merge=omni-config' >> .gitattributes
     """
     try:
-        result = merge([base, ours, theirs], Inputs(**options), path)
+        result = merge([base, ours, theirs], locate_file(path or ours, options), path)
     except SideError as error:
         click.echo(str(error), err=True)
         ctx.exit(2)

@@ -1,22 +1,25 @@
 """`omni-config migrate`."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
 
-from omni_config.cli.options import TakesServeFlags, input_options, wants_color
+from omni_config.analysis import analyse
+from omni_config.cli.options import TakesServeFlags, input_options, names_argument, wants_color
 from omni_config.edit.output import deliver, descriptor_of
+from omni_config.locate import locate_file, locate_one
 from omni_config.migrate.legacy import RefusedError
 from omni_config.migrate.legacy_flags import named_file
 from omni_config.migrate.migration import migrate
 from omni_config.migrate.summary import summarise
 from omni_config.migrate.upgrade import upgrade
+from omni_config.project.deployment import Deployment
 from omni_config.report import format_findings
-from omni_config.resolve.inputs import Inputs
 
 
 @click.command("migrate", cls=TakesServeFlags)
-@click.argument("file", required=False)
+@names_argument
 @input_options()
 @click.option("-o", "--output", metavar="OUT", help="Where to write the deploy file.  [default: standard output]")
 @click.option("--mode", metavar="NAME", help="For a file with `modes`: the mode whose stages to migrate.")
@@ -26,7 +29,7 @@ from omni_config.resolve.inputs import Inputs
 def command(
     ctx: click.Context,
     /,
-    file: str | None,
+    names: tuple[str, ...],
     output: str | None,
     mode: str | None,
     since: str | None,
@@ -35,28 +38,46 @@ def command(
 ) -> None:
     """Bring a legacy `stage_args` file, or a deploy file of another release, to the target.
 
+    FILE may be a script or a manifest, whose command then gives the file and the flags.
     With --from, your edits of a bundled file are put on the target's values for that file.
     Whatever is dropped or changed is listed on standard error, followed by the SERVE_FLAGS as the target takes them.
     Exits with 0 if the file was migrated, 1 if it cannot be, and 2 if it cannot be read or written.
     """
-    file = file or named_file(options["serve_flags"])
-    if file is None:
-        raise click.UsageError("give the file, as FILE or with `-- --stage-configs-path FILE`")
     if bundled and not since:
         raise click.UsageError("--bundled needs --from")
     if since and (mode or options["serve_flags"]):
         raise click.UsageError("--mode and serve flags are for legacy files, which take no --from")
-    inputs = Inputs(file=file, **options)
+    deployment = _file_to_migrate(names, options, keeps_flags=not since)
     new_file = output if output and output != "-" and descriptor_of(output) is None else None
     try:
         if since:
-            upgraded = upgrade(inputs, since, new_file, bundled)
+            upgraded = upgrade(deployment, since, new_file, bundled)
             text, report = upgraded.text, upgraded.report()
         else:
-            migration = migrate(inputs, mode)
-            text, report = migration.text, summarise(migration, inputs, new_file)
+            migration = migrate(deployment, mode)
+            text, report = migration.text, summarise(migration, deployment, new_file)
     except RefusedError as error:
         click.echo(format_findings(error.findings, wants_color(err=True)), err=True)
         ctx.exit(1)
-    deliver(text, output, [file])
+    deliver(text, output, [str(deployment.file)])
     click.echo(report, err=True)
+
+
+def _file_to_migrate(names: tuple[str, ...], options: dict[str, Any], *, keeps_flags: bool) -> Deployment:
+    deployment = locate_one(names, options, as_served=False)
+    named = named_file(deployment.inputs.serve_flags)
+    if deployment.command is not None:
+        files = deployment.command.surroundings.files
+        path = files.find(named) if named else None
+        if not isinstance(path, str):
+            raise click.UsageError("that command names no deploy file of this repository")
+        given: dict[str, Any] = {"model": options["model"] or analyse(deployment).resolution.model}
+        if keeps_flags:
+            given["serve_flags"] = deployment.inputs.serve_flags
+        deployment = locate_file(files.tree.label(path), options | given)
+    elif deployment.file is None:
+        if named is None:
+            raise click.UsageError("give the file, as FILE or with `-- --stage-configs-path FILE`")
+        deployment = locate_file(named, options | {"model": options["model"] or next(iter(names), None)})
+    # The result is for the target, whichever release runs today.
+    return replace(deployment, pin=None)

@@ -2,16 +2,18 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
 
+from omni_config.model import limits
 from omni_config.model.gpus import parse_gpus
+from omni_config.project.kinds import STDIN
+from omni_config.resolve.inputs import PLATFORMS
+from omni_config.sources.files import Reader, read_disk, reader_with
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-PLATFORMS = ("cuda", "rocm", "npu", "xpu", "musa", "cpu")
 
 
 class TakesServeFlags(click.Command):
@@ -37,7 +39,9 @@ def _check_gpus(ctx: click.Context, parameter: click.Parameter, text: str | None
 
 
 target_option = click.option(
-    "--target", metavar="RELEASE", help="The vLLM-Omni release.  [default: the installed one, else the newest stable]"
+    "--target",
+    metavar="RELEASE",
+    help="The vLLM-Omni release.  [default: the pinned one, else the installed one, else the newest stable]",
 )
 pipelines_option = click.option(
     "--pipelines",
@@ -46,9 +50,18 @@ pipelines_option = click.option(
     type=click.Path(exists=True, file_okay=False),
     help="A folder with pipeline entries of your own, or releases from `sync`.",
 )
+place_option = click.option(
+    "--place",
+    multiple=True,
+    metavar="STAGES=HOST",
+    help="Put stages on a host, as in 1,2=host-b or frontend=host-c. Device ids are then local to it. Repeatable.",
+)
+names_argument = click.argument(
+    "names", metavar="[FILE[:LINE]] [MODEL]", nargs=-1, type=click.Path(readable=False, allow_dash=True)
+)
 
 
-def input_options(*more_platforms: str, default_platform: str | None = "cuda") -> Callable[[Function], Function]:
+def input_options(*more_platforms: str) -> Callable[[Function], Function]:
     """Gives `model`, `pipeline`, `platform`, `target`, `gpus` and `pipelines`, named as in `Inputs`."""
     options = [
         click.option("--model", metavar="ID_OR_DIR", help="The model, from which the pipeline is detected."),
@@ -56,8 +69,7 @@ def input_options(*more_platforms: str, default_platform: str | None = "cuda") -
         click.option(
             "--platform",
             type=click.Choice([*PLATFORMS, *more_platforms], case_sensitive=False),
-            default=default_platform,
-            help="The platform to resolve for.  [default: cuda]",
+            help="The platform to resolve for.  [default: the project's, else cuda]",
         ),
         target_option,
         click.option(
@@ -75,6 +87,16 @@ def input_options(*more_platforms: str, default_platform: str | None = "cuda") -
         return function
 
     return decorate
+
+
+def reader_for(names: Sequence[str]) -> Reader:
+    """It sees standard input too, if one of the names is `-`."""
+    if "-" not in names:
+        return read_disk
+    content = sys.stdin.buffer.read(limits.FILE_BYTES + 1)
+    if not content.strip():
+        raise click.UsageError("standard input is empty")
+    return reader_with({STDIN: content})
 
 
 def wants_color(*, err: bool = False) -> bool:

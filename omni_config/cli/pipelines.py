@@ -4,11 +4,12 @@ import json
 
 import click
 
-from omni_config.cli.options import PLATFORMS, pipelines_option, target_option
-from omni_config.cli.resolving import echo_findings
+from omni_config.cli.inputs import echo_findings
+from omni_config.cli.options import pipelines_option, target_option
 from omni_config.releases.pipeline_entries import PipelineEntry
 from omni_config.releases.release import Registry
 from omni_config.releases.selection import select_release
+from omni_config.resolve.inputs import PLATFORMS
 from omni_config.text.wording import closest, did_you_mean, printable
 from omni_config.text.yaml_output import to_yaml
 

@@ -1,19 +1,17 @@
 """Finds the settings in which two resolved deployments differ."""
 
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from omni_config.diff.revisions import Revision, locate
+from omni_config.analysis import Analysis, analyse
 from omni_config.diff.settings import Table, table_of
 from omni_config.diff.sides import SideError, errors_of
 from omni_config.edit.editor import same_data
 from omni_config.model.nodes import KeyPath, Node
 from omni_config.model.plan import Plan, StagePlan
 from omni_config.model.settings import Setting, leaves
-from omni_config.resolve.inputs import Inputs
+from omni_config.project.deployment import Deployment
 from omni_config.resolve.resolution import Resolution, ResolvedStage
-from omni_config.resolve.resolver import resolve
 
 _TOPOLOGY = ("model_stage", "execution_type", "input_sources", "final_output_type", "scheduler_cls")
 # They follow from other settings, so they are news only where those are the same.
@@ -30,42 +28,40 @@ class Scope(NamedTuple):
 @dataclass(frozen=True)
 class Side:
     name: str
-    run: Resolution
-    revision: Revision | None = None
+    analysis: Analysis
+
+    @property
+    def resolution(self) -> Resolution:
+        return self.analysis.resolution
 
     @property
     def plan(self) -> Plan:
-        assert self.run.plan is not None
-        return self.run.plan
+        assert self.resolution.plan is not None
+        return self.resolution.plan
 
     @classmethod
-    def pair(cls, *given: tuple[str, Inputs]) -> list["Side"]:
-        """Each argument is a path or `REV:path`. A side that names no pipeline is taken to be for the other's."""
-        located = []
-        for argument, inputs in given:
-            path, revision = locate(argument)
-            run = resolve(replace(inputs, file=path, read=cache(revision.read if revision else inputs.read)))
-            located.append((argument, run, revision))
-        known = next((run.pipeline.model_type for _, run, _ in located if run.pipeline), None)
+    def pair(cls, *named: tuple[str, Deployment]) -> list["Side"]:
+        """A side that names no pipeline is taken to be for the other's."""
+        sides = [cls(name, analyse(deployment)) for name, deployment in named]
+        known = next((it.resolution.pipeline.model_type for it in sides if it.resolution.pipeline), None)
         return [
-            cls.of(
-                name,
-                run if run.pipeline else resolve(replace(run.inputs, pipeline=known or run.inputs.pipeline)),
-                revision,
-            )
-            for name, run, revision in located
+            cls.of(it.name, it.analysis.again(pipeline=known) if known and not it.resolution.pipeline else it.analysis)
+            for it in sides
         ]
 
     @classmethod
-    def of(cls, name: str, run: Resolution, revision: Revision | None = None) -> "Side":
-        if run.plan is None:
-            title = f"{name} does not resolve for vllm-omni {run.release.version}, so there is no plan to compare"
-            raise SideError(title, errors_of(run), run.inputs.read)
-        return cls(name, run, revision)
+    def of(cls, name: str, analysis: Analysis) -> "Side":
+        resolution = analysis.resolution
+        if resolution.plan is None:
+            title = (
+                f"{name} does not resolve for vllm-omni {resolution.release.version}, so there is no plan to compare"
+            )
+            raise SideError(title, errors_of(resolution), resolution.inputs.read)
+        return cls(name, analysis)
 
     def file_of(self, node: Node) -> str | None:
-        file = node.location.file
-        return self.revision.label(file) if file and self.revision and node.location.line else file
+        file, revision = node.location.file, self.analysis.deployment.revision
+        return revision.label(file) if file and revision and node.location.line else file
 
 
 @dataclass(frozen=True)
@@ -94,7 +90,7 @@ def compare(a: Side, b: Side) -> list[Difference]:
 
 
 def _tables(side: Side) -> dict[Scope, Table]:
-    run, plan = side.run, side.plan
+    run, plan = side.resolution, side.plan
     tables = {Scope(): table_of(run.settings())}
     for stage, planned in zip(run.stages, plan.stages, strict=True):
         tables[Scope(stage.stage_id)] = _stage_table(run, stage, planned)
@@ -117,7 +113,7 @@ def _stage_table(run: Resolution, stage: ResolvedStage, planned: StagePlan) -> T
 
 
 def _defaults(side: Side, stage_id: int) -> dict[str, Any]:
-    release, kind = side.run.release, side.run.stages[stage_id].topology.kind
+    release, kind = side.resolution.release, side.resolution.stages[stage_id].topology.kind
     specs = {key: kinds[kind] for key, kinds in release.keys.items() if kind in kinds}
     defaults = {key: spec["default"] for key, spec in specs.items() if "default" in spec and not spec.get("dropped")}
     return defaults | ({"gpu_memory_utilization": release.info["default_memory_share"]} if kind == "llm" else {})

@@ -94,7 +94,7 @@ def _heading(scope: Scope, a: Side, b: Side) -> str:
         return f"edge {scope.edge[0]} -> {scope.edge[1]}"
     if scope.stage_id is None:
         return "deployment"
-    return (b if scope.stage_id < len(b.run.stages) else a).run.stages[scope.stage_id].label
+    return (b if scope.stage_id < len(b.resolution.stages) else a).resolution.stages[scope.stage_id].label
 
 
 def _shown(path: KeyPath, setting: Setting) -> str:

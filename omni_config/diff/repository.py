@@ -1,30 +1,24 @@
 """How every deployment of a repository has changed since a git revision."""
 
-import errno
 import os
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from omni_config.analysis import Analysis, analyse
 from omni_config.diff.compare import Difference, Scope, Side, compare
-from omni_config.diff.revisions import Revision
 from omni_config.edit.editor import same_data
+from omni_config.locate import locate
 from omni_config.model.nodes import FLAGS, KeyPath, Location, Node
 from omni_config.model.settings import Setting
-from omni_config.project.deployment import Deployment
-from omni_config.project.deployments import Project
-from omni_config.project.kinds import kind_by_name
-from omni_config.project.tree import Tree, is_inside
-from omni_config.sources.files import read_disk
+from omni_config.project.revisions import Revision
 
 # A plan shows what these do.
 _IN_THE_PLAN = ("omni", "deploy_config", "config", "stage_overrides", "strategy_config", "async_chunk")
 
 
 class Change(NamedTuple):
-    before: Deployment | None
-    after: Deployment | None
+    before: Analysis | None
+    after: Analysis | None
     differences: Sequence[Difference] = ()
 
     @property
@@ -32,76 +26,42 @@ class Change(NamedTuple):
         return "added" if self.before is None else "removed" if self.after is None else "changed"
 
     @property
-    def latest(self) -> Deployment:
-        deployment = self.after or self.before
-        assert deployment is not None
-        return deployment
+    def latest(self) -> Analysis:
+        analysis = self.after or self.before
+        assert analysis is not None
+        return analysis
 
 
 def changes_since(revision: Revision, given: Mapping[str, Any]) -> tuple[list[Change], int]:
     """The deployments that differ, and how many do not."""
-    before = Project(_RevisionTree(revision), given).deployments
-    after = Project(Tree(str(revision.top)), given).deployments
+    top = [os.path.relpath(revision.top)]
+    before = list(map(analyse, locate(top, given, revision=revision).deployments))
+    after = list(map(analyse, locate(top, given).deployments))
     changes = [Change(a, b, _differences(a, b) if a and b else ()) for a, b in _pairs(before, after)]
     differing = [change for change in changes if change.status != "changed" or change.differences]
-    differing.sort(key=lambda change: (change.latest.place.file or "", change.latest.line or 0))
+    differing.sort(key=lambda change: (change.latest.deployment.place.file or "", change.latest.deployment.line or 0))
     return differing, len(changes) - len(differing)
 
 
-class _RevisionTree(Tree):
-    def __init__(self, revision: Revision) -> None:
-        super().__init__(str(revision.top), self._read)
-        self._revision = revision
-        self._paths = {f"{self.root}/{name}": name for name in revision.files()}
-        self._folders: dict[str, tuple[set[str], set[str]]] = {}
-        for path in self._paths:
-            is_file = True
-            while path != self.root:
-                path, name = os.path.split(path)
-                self._folders.setdefault(path, (set(), set()))[is_file].add(name)
-                is_file = False
-
-    def is_folder(self, path: str) -> bool:
-        return path in self._folders if is_inside(path, self.root) else os.path.isdir(path)
-
-    def _list(self, folder: str) -> tuple[list[str], list[str]]:
-        folders, files = self._folders.get(folder, (set(), set()))
-        return sorted(folders), sorted(files)
-
-    @cached_property
-    def _searched(self) -> dict[str, bytes]:
-        """One git process for all the files that a search opens."""
-        return self._revision.contents(
-            [name for name in self._paths.values() if kind_by_name(name) not in (None, "markdown")]
-        )
-
-    def _read(self, path: Path) -> bytes:
-        full = os.path.abspath(path)
-        if not is_inside(full, self.root):
-            return read_disk(path)
-        if self._paths.get(full) in self._searched:
-            return self._searched[self._paths[full]]
-        if not any(str(it) in self._paths for it in (Path(full), *Path(full).parents)):
-            raise FileNotFoundError(errno.ENOENT, "no such file in that revision")
-        return self._revision.read(path)
-
-
-def _pairs(
-    before: Sequence[Deployment], after: Sequence[Deployment]
-) -> Iterator[tuple[Deployment | None, Deployment | None]]:
+def _pairs(before: Sequence[Analysis], after: Sequence[Analysis]) -> Iterator[tuple[Analysis | None, Analysis | None]]:
     """Lines move and files are renamed, so the likeliest matches are taken out first."""
-    likenesses: list[Callable[[Deployment], Hashable]] = [
-        lambda it: (it.file, tuple(it.inputs.serve_flags)),
-        lambda it: (it.file, it.resolution.model, it.resolution.flags.get("stage_id"), it.resolution.flags.get("port")),
-        lambda it: (it.file, it.resolution.model),
-        lambda it: it.file,
+    likenesses: list[Callable[[Analysis], Hashable]] = [
+        lambda it: (it.deployment.file, tuple(it.deployment.inputs.serve_flags)),
         lambda it: (
-            tuple(it.inputs.serve_flags),
-            it.command is None and tuple(doc.text for doc in it.resolution.documents[:1]),
+            it.deployment.file,
+            it.resolution.model,
+            it.resolution.flags.get("stage_id"),
+            it.resolution.flags.get("port"),
+        ),
+        lambda it: (it.deployment.file, it.resolution.model),
+        lambda it: it.deployment.file,
+        lambda it: (
+            tuple(it.deployment.inputs.serve_flags),
+            it.deployment.command is None and tuple(doc.text for doc in it.resolution.documents[:1]),
         ),
     ]
     for likeness in likenesses:
-        waiting: dict[Hashable, list[Deployment]] = {}
+        waiting: dict[Hashable, list[Analysis]] = {}
         for old in before:
             waiting.setdefault(likeness(old), []).append(old)
         unmatched = []
@@ -115,7 +75,7 @@ def _pairs(
     yield from ((None, new) for new in after)
 
 
-def _differences(a: Deployment, b: Deployment) -> list[Difference]:
+def _differences(a: Analysis, b: Analysis) -> list[Difference]:
     """Of the plans. Where one side has none, of what is written."""
     have_plans = a.resolution.resolves and b.resolution.resolves
     one, other = (dict(_surroundings(it)) | dict(_written(it, beside_the_plan=have_plans)) for it in (a, b))
@@ -124,11 +84,11 @@ def _differences(a: Deployment, b: Deployment) -> list[Difference]:
         for path in one | other
         if path not in one or path not in other or not same_data(one[path].value, other[path].value)
     ]
-    return differences + (compare(Side.of("", a.resolution), Side.of("", b.resolution)) if have_plans else [])
+    return differences + (compare(Side("", a), Side("", b)) if have_plans else [])
 
 
-def _surroundings(deployment: Deployment) -> Iterator[tuple[KeyPath, Setting]]:
-    run, pin, gpus = deployment.resolution, deployment.pin, deployment.inputs.gpu_count
+def _surroundings(analysis: Analysis) -> Iterator[tuple[KeyPath, Setting]]:
+    run, pin, gpus = analysis.resolution, analysis.deployment.pin, analysis.deployment.inputs.gpu_count
     if run.model:
         yield ("model",), Setting(run.model, run.flags.model_node)
     yield ("release",), _stated(pin.version, pin.stated_at) if pin else Setting(run.release.version)
@@ -136,12 +96,12 @@ def _surroundings(deployment: Deployment) -> Iterator[tuple[KeyPath, Setting]]:
     yield ("resolves",), Setting(run.resolves)
     if gpus:
         yield ("gpus",), _stated(gpus.number, gpus.stated_at)
-    for unknown in (*deployment.unknown, *run.ledger.unknown):
+    for unknown in analysis.unknown:
         yield ("at run time", *(unknown.keys or ("arguments",))), _stated(unknown.shown, unknown.location)
 
 
-def _written(deployment: Deployment, *, beside_the_plan: bool) -> Iterator[tuple[KeyPath, Setting]]:
-    run = deployment.resolution
+def _written(analysis: Analysis, *, beside_the_plan: bool) -> Iterator[tuple[KeyPath, Setting]]:
+    run = analysis.resolution
     for dest, node, _ in run.flags.written:
         is_in_plan = dest is not None and (dest in _IN_THE_PLAN or run.release.flags[dest].get("for_stages"))
         if not (beside_the_plan and is_in_plan):

@@ -4,11 +4,11 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from omni_config.analysis import Analysis
 from omni_config.diff.compare import Side
 from omni_config.diff.formats import DIFF_VERSION, code, markdown_table, records, text_rows
 from omni_config.diff.repository import Change
-from omni_config.diff.revisions import Revision
-from omni_config.project.deployment import Deployment
+from omni_config.project.revisions import Revision
 from omni_config.text.wording import counted, printable
 
 
@@ -16,8 +16,8 @@ def changes_as_text(revision: Revision, changes: Sequence[Change], same: int) ->
     """Empty when nothing has changed."""
     lines = []
     for change in changes:
-        lines += [f"{change.status}: {change.latest.place}{_described(change.latest)}"]
-        lines += [*text_rows(*_sides(revision, change), change.differences), ""]
+        lines += [f"{change.status}: {change.latest.deployment.place}{_described(change.latest)}"]
+        lines += [*text_rows(*_sides(change), change.differences), ""]
     return (
         "".join(f"{printable(line)}\n" for line in [*lines, _summary(revision.name, changes, same)]) if changes else ""
     )
@@ -26,12 +26,12 @@ def changes_as_text(revision: Revision, changes: Sequence[Change], same: int) ->
 def changes_as_markdown(revision: Revision, changes: Sequence[Change], same: int) -> str:
     lines = [f"**{_summary(code(revision.name), changes, same)}**"]
     for change in changes:
-        model = change.latest.resolution.model
+        place, model = change.latest.deployment.place, change.latest.resolution.model
         lines += [
             "",
-            f"### {change.status.capitalize()}: {code(str(change.latest.place))}{f', {code(model)}' if model else ''}",
+            f"### {change.status.capitalize()}: {code(str(place))}{f', {code(model)}' if model else ''}",
         ]
-        lines += ["", *markdown_table(*_sides(revision, change), change.differences)] if change.differences else []
+        lines += ["", *markdown_table(*_sides(change), change.differences)] if change.differences else []
     return "\n".join(lines) + "\n"
 
 
@@ -41,7 +41,7 @@ def changes_as_json(revision: Revision, changes: Sequence[Change], same: int) ->
             "status": change.status,
             "a": _record(change.before),
             "b": _record(change.after),
-            "differences": records(*_sides(revision, change), change.differences),
+            "differences": records(*_sides(change), change.differences),
         }
         for change in changes
     ]
@@ -49,28 +49,28 @@ def changes_as_json(revision: Revision, changes: Sequence[Change], same: int) ->
     return json.dumps(report | {"deployments": deployments}, indent=2) + "\n"
 
 
-def _sides(revision: Revision, change: Change) -> tuple[Side, Side]:
-    return Side("", (change.before or change.latest).resolution, revision), Side("", change.latest.resolution)
+def _sides(change: Change) -> tuple[Side, Side]:
+    return Side("", change.before or change.latest), Side("", change.latest)
 
 
 def _summary(revision: str, changes: Sequence[Change], same: int) -> str:
     return f"{len(changes)} of {counted(len(changes) + same, 'deployment')} changed since {revision}"
 
 
-def _described(deployment: Deployment) -> str:
-    run = deployment.resolution
+def _described(analysis: Analysis) -> str:
+    run = analysis.resolution
     known = [it for it in (run.model, run.pipeline and run.pipeline.model_type) if it]
     return f" ({', '.join(known)})" if known else ""
 
 
-def _record(deployment: Deployment | None) -> dict[str, Any] | None:
-    if deployment is None:
+def _record(analysis: Analysis | None) -> dict[str, Any] | None:
+    if analysis is None:
         return None
-    run = deployment.resolution
+    run = analysis.resolution
     pipeline = run.pipeline.model_type if run.pipeline else None
     return {
-        "file": deployment.place.file,
-        "line": deployment.line,
+        "file": analysis.deployment.place.file,
+        "line": analysis.deployment.line,
         "model": run.model and printable(run.model),
         "pipeline": pipeline,
     }

@@ -1,27 +1,16 @@
 """The difference in meaning between two results of `check`."""
 
-from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple, Protocol
 
+from omni_config.analysis import Analysis
 from omni_config.diff import compare as sides
 from omni_config.diff.formats import as_text
-from omni_config.model.plan import Plan
 from omni_config.model.settings import dotted
-from omni_config.resolve.inputs import Inputs
-from omni_config.resolve.resolver import resolve
-from omni_config.sources.files import reader_with
 
 
 class _Checked(Protocol):
     @property
-    def plan(self) -> Plan | None: ...
-
-    @property
-    def inputs(self) -> Inputs: ...
-
-    @property
-    def texts(self) -> Mapping[str, str]: ...
+    def analysis(self) -> Analysis | None: ...
 
 
 class ChangedSetting(NamedTuple):
@@ -46,9 +35,6 @@ def compare(before: _Checked, after: _Checked, names: tuple[str, str] = ("before
 
 
 def _side(name: str, checked: _Checked) -> sides.Side:
-    if checked.plan is None:
+    if checked.analysis is None or checked.analysis.resolution.plan is None:
         raise ValueError(f"`{name}` has no plan to compare")
-    inputs = replace(checked.inputs, read=reader_with(dict(checked.texts.items()), checked.inputs.read))
-    run = resolve(inputs)
-    # The model may be out of reach by now.
-    return sides.Side.of(name, run if run.pipeline else resolve(replace(inputs, pipeline=checked.plan.pipeline)))
+    return sides.Side(name, checked.analysis)

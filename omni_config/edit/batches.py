@@ -57,7 +57,7 @@ def whole_blocks(root: Node, paths: Iterable[KeyPath]) -> list[KeyPath]:
     return [path for path in found if all(path[:depth] not in found for depth in range(len(path)))]
 
 
-class Placement:
+class KeyOrder:
     """Where new entries go: behind what precedes them in another file, or else scalars ahead of the nested blocks."""
 
     def __init__(self, root: Node, like: Node | None) -> None:

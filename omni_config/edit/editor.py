@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from omni_config.edit.batches import Placement, grouped, nested, whole_blocks
+from omni_config.edit.batches import KeyOrder, grouped, nested, whole_blocks
 from omni_config.edit.excerpts import Excerpt, flow_text, plain
 from omni_config.edit.spans import Entry, Position, Span, parse_spans
 from omni_config.edit.splices import Splice, Splicer
@@ -104,13 +104,13 @@ class Editor:
 
     def update(self, values: Mapping[KeyPath, Any], removals: Iterable[KeyPath] = (), like: Node | None = None) -> None:
         """Set and remove many settings, parsing only a few times. New keys follow the order of the file `like`."""
-        before, placement = self._text, Placement(self.root, like)
+        before, order = self._text, KeyOrder(self.root, like)
         groups = grouped(self.root, values)
         # What a new value replaces, or what it goes into, needs no removing.
         kept = {path[:depth] for path in groups for depth in range(len(path) + 1)}
         gone = [it for it in removals if it not in kept and all(it[:n] not in groups for n in range(len(it)))]
         try:
-            self._in_rounds([partial(self._setting, *it, placement.after(*it)) for it in groups.items()])
+            self._in_rounds([partial(self._setting, *it, order.after(*it)) for it in groups.items()])
             self._in_rounds([partial(self._removal, path) for path in whole_blocks(self.root, gone)])
         except EditError:
             self._load(before)
@@ -163,14 +163,14 @@ class Editor:
         if len(steps) == len(path) and steps[-1].entry is None and steps[-1].parent is not None:
             steps.pop()  # It comes through a merge key, which a key of the mapping's own overrides.
         if len(steps) == len(path):
-            return self._replacement(steps, path, value)
+            return self._reorder(steps, path, value)
         holder, key = steps[-1].node if steps else self.root, path[len(steps)]
         block = nested(path[: len(steps)], {path[len(steps) :]: value})
         if not steps and holder.value is None:
             splice = self._splicer.start_document(key, block[key])
             return _Edit(splice, path, [], lambda data: data.update(plain(block)))
         if steps and not holder.value and not isinstance(holder.value, str | int | float):
-            return self._replacement(steps, path, block)
+            return self._reorder(steps, path, block)
         if type(holder.value) is not type(block):
             raise EditError(f"`{_dotted(path[: len(steps)])}` cannot hold `{_dotted(path[len(steps) :])}`")
         span = self._written(steps[-1], path)[1].value if steps else self._spans
@@ -185,7 +185,7 @@ class Editor:
         splice = self._splicer.insert(span, key, block[0], previous)
         return _Edit(splice, path, steps, lambda data: data.insert(index, plain(block[0])))
 
-    def _replacement(self, steps: list[_Step], path: KeyPath, value: Any) -> _Edit:
+    def _reorder(self, steps: list[_Step], path: KeyPath, value: Any) -> _Edit:
         splice = self._splicer.replace(*self._written(steps[-1], path), value)
         return _Edit(splice, path, steps[:-1], lambda data: data.__setitem__(steps[-1].slot, plain(value)))
 

@@ -28,23 +28,23 @@ class Excerpt:
     """`inline` and `below` are those of a list item, and follow a dash."""
 
 
-class _Dumper(yaml.SafeDumper):
+class _ExcerptDumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
 
-def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+def _represent_text(dumper: _ExcerptDumper, text: str) -> yaml.ScalarNode:
     plain = _SAFE_UNQUOTED.fullmatch(text) and yaml.safe_load(text) == text
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style=None if plain else '"')
 
 
-_Dumper.add_representer(str, _represent_text)
+_ExcerptDumper.add_representer(str, _represent_text)
 
 
 def flow_text(value: Any) -> str:
     """The value on one line."""
     text = yaml.dump(
-        [value], Dumper=_Dumper, default_flow_style=True, sort_keys=False, allow_unicode=True, width=_UNWRAPPED
+        [value], Dumper=_ExcerptDumper, default_flow_style=True, sort_keys=False, allow_unicode=True, width=_UNWRAPPED
     )
     return text.strip()[1:-1]
 

@@ -2,19 +2,20 @@
 
 import contextlib
 import difflib
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from omni_config.analysis import analyse, platforms_of
 from omni_config.edit import EditError, Editor, path_to
-from omni_config.lint.session import ALL_PLATFORMS, check_deployment, platforms_of
 from omni_config.model.findings import Fix
+from omni_config.project.deployment import Deployment
 from omni_config.releases.selection import installed_version, known_releases, select_release, sorts_before
-from omni_config.resolve.inputs import Inputs
+from omni_config.resolve.inputs import ALL_PLATFORMS, Inputs
 from omni_config.resolve.resolution import Resolution
-from omni_config.resolve.resolver import resolve
 from omni_config.rules.fix_safety import can_prove, is_never_read, knows_the_release
-from omni_config.sources.files import reader_with
+from omni_config.sources.files import read_disk
 from omni_config.text.masking import harmless, mask_lines, yaml_lines
 
 # One fix can uncover another, as when a corrected name turns out to be overridden.
@@ -41,20 +42,22 @@ class Fixed:
         ]
 
 
-def fix_file(inputs: Inputs, ignored: Collection[str], dependants: Sequence[Inputs], *, unsafe: bool) -> Fixed | None:
-    """The fixed text of `inputs.file`. `dependants` have it as a base, and their plans must not change either."""
-    path = Path(inputs.file or "")
+def fix_file(deploy_file: Deployment, *, unsafe: bool) -> Fixed | None:
+    """Its fixed text. The plans of the commands and overlays that read it must not change either."""
+    path = os.path.abspath(deploy_file.file or "")
+    own = deploy_file.changed(environment=None)  # A fix needs every value, so nothing is unknown.
     try:
-        before = text = inputs.read(path).decode()
+        before = text = own.inputs.read(Path(path)).decode()
     except (OSError, UnicodeDecodeError):
         return None
     count = held_back = 0
     for _ in range(_MOST_ROUNDS):
-        findings = check_deployment(_seeing(inputs, path, text), ignored)
+        findings = analyse(own.changed({path: text})).findings
         fixes = [it.fix for it in findings if it.fix and (it.fix.safe or unsafe)]
         edited, applied = apply_fixes(text, [fix for fix in fixes if not fix.safe])
         if not applied and fixes:
-            edited, applied = _apply_safe(text, [fix for fix in fixes if fix.safe], path, [inputs, *dependants])
+            uses = [own, *map(_as_deploy_file, deploy_file.readers_of(path))]
+            edited, applied = _apply_safe(text, [fix for fix in fixes if fix.safe], path, uses)
         if not applied or edited == text:
             held_back = sum(fix.safe for fix in fixes)
             break
@@ -68,8 +71,13 @@ def unified_diff(fixed: Fixed, name: str) -> Iterator[str]:
     return map(harmless, difflib.unified_diff(before, after, name, name, lineterm=""))
 
 
-def _seeing(inputs: Inputs, path: Path, text: str) -> Inputs:
-    return replace(inputs, read=reader_with({path: text}, inputs.read))
+def _as_deploy_file(reader: Deployment) -> Deployment:
+    """A command's file has to stay when its flags are taken away."""
+    resolution = analyse(reader).resolution
+    if reader.command is None or not resolution.documents or resolution.documents[0].text is None:
+        return reader
+    flags = resolution.flags.without("deploy_config")
+    return reader.changed(file=resolution.documents[0].file, model=resolution.model, serve_flags=flags, read=read_disk)
 
 
 def apply_fixes(text: str, fixes: Sequence[Fix]) -> tuple[str, int]:
@@ -97,20 +105,24 @@ def apply_fixes(text: str, fixes: Sequence[Fix]) -> tuple[str, int]:
     return editor.text, applied
 
 
-def _apply_safe(text: str, fixes: list[Fix], path: Path, deployments: Sequence[Inputs]) -> tuple[str, int]:
+def _apply_safe(text: str, fixes: list[Fix], path: str, deployments: Sequence[Deployment]) -> tuple[str, int]:
     # The file may also be served on another platform, or without today's flags.
     uses = [
-        replace(inputs, target=target, platform=platform, serve_flags=flags)
-        for inputs in deployments
-        for target in _releases_that_may_run(inputs)
-        for platform in {*platforms_of(inputs), *platforms_of(replace(inputs, platform=ALL_PLATFORMS))}
-        for flags in {tuple(inputs.serve_flags), ()}
+        it.changed(target=target, platform=platform, serve_flags=flags)
+        for it in deployments
+        for target in _releases_that_may_run(it.inputs)
+        for platform in {*platforms_of(it.inputs), *platforms_of(it.changed(platform=ALL_PLATFORMS).inputs)}
+        for flags in {tuple(it.inputs.serve_flags), ()}
     ]
-    expected = [_outcome(resolve(_seeing(inputs, path, text))) for inputs in uses]
+
+    def resolved(deployment: Deployment, text: str) -> Resolution:
+        return analyse(deployment.changed({path: text})).resolution
+
+    expected = [_outcome(resolved(it, text)) for it in uses]
 
     def changes_nothing(chosen: list[Fix]) -> bool:
         edited = apply_fixes(text, chosen)[0]
-        return all(_outcome(resolve(_seeing(it, path, edited))) == was for it, was in zip(uses, expected, strict=True))
+        return all(_outcome(resolved(it, edited)) == was for it, was in zip(uses, expected, strict=True))
 
     def harmless_among(candidates: list[Fix], kept: list[Fix]) -> list[Fix]:
         if changes_nothing([*kept, *candidates]):
@@ -120,7 +132,7 @@ def _apply_safe(text: str, fixes: list[Fix], path: Path, deployments: Sequence[I
         half = len(candidates) // 2
         return harmless_among(candidates[half:], harmless_among(candidates[:half], kept))
 
-    own, *others = (resolve(replace(_seeing(it, path, text), platform=platforms_of(it)[0])) for it in deployments)
+    own, *others = (resolved(it, text) for it in deployments)
     if not all(map(knows_the_release, others)):
         return text, 0
     provable = [fix for fix in fixes if is_never_read(fix, own) or all(can_prove(fix, other) for other in others)]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from omni_config.project.deployment import Deployment
+from omni_config.analysis import Analysis
 from omni_config.report.machine import dump
 from omni_config.text.credentials import mask_value
 from omni_config.text.wording import printable
@@ -12,14 +12,14 @@ LIST_VERSION = 1
 _COLUMNS = ("place", "model", "pipeline", "release", "platform", "gpus", "unknown")
 
 
-def list_as_json(deployments: Sequence[Deployment]) -> str:
-    return dump({"list_version": LIST_VERSION, "deployments": list(map(_described, deployments))})
+def list_as_json(analyses: Sequence[Analysis]) -> str:
+    return dump({"list_version": LIST_VERSION, "deployments": list(map(_described, analyses))})
 
 
-def list_as_text(deployments: Sequence[Deployment]) -> str:
+def list_as_text(analyses: Sequence[Analysis]) -> str:
     rows = [[column.upper() for column in _COLUMNS]]
-    for deployment in deployments:
-        facts = _described(deployment)
+    for analysis in analyses:
+        deployment, facts = analysis.deployment, _described(analysis)
         facts |= {"place": deployment.file and deployment.place, "unknown": ", ".join(facts["unknown"])}
         if facts["release"] != facts["checked_as"]:
             facts["release"] += f" (as {facts['checked_as']})"
@@ -28,17 +28,18 @@ def list_as_text(deployments: Sequence[Deployment]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def _described(deployment: Deployment) -> dict[str, Any]:
-    run, gpus = deployment.resolution, deployment.inputs.gpu_count
+def _described(analysis: Analysis) -> dict[str, Any]:
+    deployment, resolution = analysis.deployment, analysis.resolution
+    gpus = deployment.inputs.gpu_count
     return {
         "file": deployment.place.file,
         "line": deployment.line,
-        "model": mask_value("model", run.model),
-        "pipeline": run.pipeline.model_type if run.pipeline and not deployment.runs_plain_vllm else None,
-        "release": deployment.pin.version if deployment.pin else run.release.version,
-        "checked_as": run.release.version,
+        "model": mask_value("model", resolution.model),
+        "pipeline": resolution.pipeline.model_type if resolution.pipeline and not deployment.runs_plain_vllm else None,
+        "release": deployment.pin.version if deployment.pin else resolution.release.version,
+        "checked_as": resolution.release.version,
         "platform": deployment.inputs.platform,
         "gpus": gpus.number if gpus else None,
-        "deploy_file": run.documents[0].file if run.documents else None,
-        "unknown": list(dict.fromkeys(it.shown for it in (*deployment.unknown, *run.ledger.unknown))),
+        "deploy_file": resolution.documents[0].file if resolution.documents else None,
+        "unknown": list(dict.fromkeys(it.shown for it in analysis.unknown)),
     }

@@ -61,7 +61,8 @@ def _repairs(buffer: Buffer, finding: Finding) -> Iterator[tuple[str, str]]:
     node, meant = finding.node, finding.suggestion
     if finding.fix is not None:
         text, applied = apply_fixes(buffer.text, [finding.fix])
-        yield from [(_title(finding.fix), text)] * applied
+        if applied:
+            yield _title(finding.fix), text
     # A flag, or a deploy file inside a manifest, has no fix, since only a whole YAML file can be edited as such.
     elif node is not None and meant is not None and buffer.holds(node.location):
         start, end = buffer.span(node.location)

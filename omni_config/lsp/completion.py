@@ -6,12 +6,12 @@ from itertools import islice
 
 from lsprotocol import types
 
+from omni_config.analysis import Analysis
 from omni_config.lsp import offers
 from omni_config.lsp.buffer import Buffer
 from omni_config.lsp.offers import Offers
 from omni_config.lsp.places import nodes_in
 from omni_config.lsp.workspace import Workspace
-from omni_config.project.deployment import Deployment
 from omni_config.project.readers.launcher_options import SWITCHES, WITH_A_VALUE, split_options
 
 _MARKER = "omniconfigcursor"
@@ -34,10 +34,10 @@ def completions(workspace: Workspace, buffer: Buffer, offset: int) -> list[types
     is_flag = before[0].startswith("--")
     needs_colon = not is_flag and bool(_OPENS_A_KEY.search(head)) and not re.match(r"""["']?\s*:""", tail)
     for text in _with_marker(buffer, start, end, f"--{_MARKER}" if is_flag else _MARKER, needs_colon):
-        deployments = islice(workspace.deployments(buffer.path, text), _MOST_DEPLOYMENTS)
+        analyses = islice(workspace.analyses(buffer.path, text), _MOST_DEPLOYMENTS)
         # A file may leave it to the command that serves it to say which pipeline it is for.
-        for deployment in sorted(deployments, key=lambda it: it.resolution.pipeline is None):
-            if (found := _offers(buffer, deployment)) is not None:
+        for analysis in sorted(analyses, key=lambda it: it.resolution.pipeline is None):
+            if (found := _offers(buffer, analysis)) is not None:
                 kind, offered = found
                 suffix = ": " if needs_colon and kind == types.CompletionItemKind.Property else ""
                 return [
@@ -70,22 +70,22 @@ def _closers(line: str) -> str:
     return "".join(reversed(waiting)) + "\n"
 
 
-def _offers(buffer: Buffer, deployment: Deployment) -> tuple[types.CompletionItemKind, Offers] | None:
-    run, own = deployment.resolution, {}
-    if deployment.command and deployment.command.program == "omni-launch":
+def _offers(buffer: Buffer, analysis: Analysis) -> tuple[types.CompletionItemKind, Offers] | None:
+    resolution, own = analysis.resolution, {}
+    if analysis.deployment.command and analysis.deployment.command.program == "omni-launch":
         own = dict.fromkeys(sorted(SWITCHES | WITH_A_VALUE), "An option of omni-launch.")
-        for name, values in split_options(deployment.command.arguments)[0].items():
+        for name, values in split_options(analysis.deployment.command.arguments)[0].items():
             if any(value.value == _MARKER for value in values):
-                return types.CompletionItemKind.Value, offers.launcher_values(run, name)
-    for flag in run.flags.written:
+                return types.CompletionItemKind.Value, offers.launcher_values(resolution, name)
+    for flag in resolution.flags.written:
         if f"--{_MARKER}" in flag.tokens[0]:
-            return types.CompletionItemKind.Keyword, offers.flags(run) | own
+            return types.CompletionItemKind.Keyword, offers.flags(resolution) | own
         if any(token.endswith(_MARKER) for token in flag.tokens):
-            return types.CompletionItemKind.Value, offers.flag_values(run, flag.tokens[0].partition("=")[0])
-    for node, holder in nodes_in(buffer, run):
+            return types.CompletionItemKind.Value, offers.flag_values(resolution, flag.tokens[0].partition("=")[0])
+    for node, holder in nodes_in(buffer, resolution):
         if node.source.kind == "deploy":
             if holder.is_mapping and node.path[-1] == _MARKER:
-                return types.CompletionItemKind.Property, offers.keys(run, holder)
+                return types.CompletionItemKind.Property, offers.keys(resolution, holder)
             if node.value == _MARKER:
-                return types.CompletionItemKind.Value, offers.values(run, node)
+                return types.CompletionItemKind.Value, offers.values(resolution, node)
     return None

@@ -14,10 +14,10 @@ from omni_config.resolve.resolution import Resolution
 
 
 def definition(workspace: Workspace, buffer: Buffer, offset: int) -> types.Location | None:
-    for deployment in workspace.deployments(buffer.path):
-        run = deployment.resolution
-        node = node_at(buffer, deployment, offset)
-        place = _target(run, node) if node and isinstance(node.value, str) else None
+    for analysis in workspace.analyses(buffer.path):
+        resolution = analysis.resolution
+        node = node_at(buffer, analysis, offset)
+        place = _target(resolution, node) if node and isinstance(node.value, str) else None
         # A bundled file is on no disk.
         if place and place.file and place.line:
             path = os.path.abspath(place.file)
@@ -25,21 +25,23 @@ def definition(workspace: Workspace, buffer: Buffer, offset: int) -> types.Locat
     return None
 
 
-def _target(run: Resolution, node: Node) -> Location | None:
+def _target(resolution: Resolution, node: Node) -> Location | None:
     path = node.address[1]
     if len(path) == 2 and path[0] in CONNECTOR_MAPS:
-        section = run.wiring_section("connectors")
+        section = resolution.wiring_section("connectors")
         connector: Node | None = section.value.get(node.value) if section and section.is_mapping else None
         return connector.location if connector else None
     if path == ("base_config",):
         bases = (
-            base for own, base in zip(run.documents, run.documents[1:], strict=False) if node in own.root.children()
+            base
+            for own, base in zip(resolution.documents, resolution.documents[1:], strict=False)
+            if node in own.root.children()
         )
         # A base that cannot be parsed is the one that is most worth a visit.
         named = os.path.join(os.path.dirname(node.location.file or ""), node.value)
         return next((base.root.location for base in bases), Location(named, 1, 1) if os.path.isfile(named) else None)
     if node.source.kind == "flag" and path == ("deploy_config",):
-        return run.documents[0].root.location if run.documents else None
+        return resolution.documents[0].root.location if resolution.documents else None
     if node.source.kind == "flag" and path == ("strategy_config",):
-        return next((it.root.location for it in run.other_documents if it.root.source.kind == "strategy"), None)
+        return next((it.root.location for it in resolution.other_documents if it.root.source.kind == "strategy"), None)
     return None

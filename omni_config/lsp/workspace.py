@@ -1,17 +1,15 @@
 """The files as the editor has them, saved or not, and the deployments that they are part of."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from pygls.workspace import PositionCodec
 
-from omni_config.lint.repository import check_file
+from omni_config.analysis import Analysis, analyse, without_repeats
+from omni_config.locate.searches import Searches
 from omni_config.lsp.buffer import Buffer
 from omni_config.model.findings import ConfigError, Finding
-from omni_config.project.deployment import Deployment
-from omni_config.project.deployments import Project
 from omni_config.sources.files import Reader, read_disk, reader_with
 
 
@@ -22,7 +20,7 @@ class Workspace:
         self._codec = codec
         self._texts: dict[str, str] = {}
         self._read_for: dict[str, set[str]] = {}
-        self._projects: dict[str, Project] = {}
+        self._searches = Searches()
 
     def update(self, path: str, text: str) -> None:
         # Half of a surrogate pair is no UTF-8, and becomes one other character.
@@ -56,38 +54,22 @@ class Workspace:
             return read(file)
 
         try:
-            findings = check_file(self._named(path), read_and_note, self._project(path))
-            if not findings:
-                # This raises what is wrong with the settings, which would otherwise leave the file looking clean.
-                Project.around(path, read).deployments_in(self._named(path))
+            located = self._searches.locate(path, read_and_note)
+            said = [finding for it in located.deployments for finding in analyse(it).findings]
+            findings = [it for it in without_repeats([*located.notes, *said]) if os.path.abspath(it.file or "") == path]
         except ConfigError as error:
             findings = error.findings
         if text is None:
             self._read_for[path] = seen
         return findings
 
-    def deployments(self, path: str, text: str | None = None) -> Iterator[Deployment]:
-        """Those written in the file, then those that read it. Raises ConfigError if the settings are wrong."""
-        fresh = Project.around(path, self._reader(path, text))
-        yield from fresh.deployments_in(self._named(path))
-        for file in dict.fromkeys(user.file for user in self._project(path).users_of(path) if user.file):
-            yield from (user for user in fresh.deployments_in(file) if path in user.files)
+    def analyses(self, path: str, text: str | None = None) -> list[Analysis]:
+        """Of the deployments that the file is part of. Raises ConfigError if the settings are wrong."""
+        return list(map(analyse, self._searches.locate(path, self._reader(path, text)).deployments))
 
     def search_again(self) -> None:
-        """Find out anew which file reads which. It may run in a thread: until it ends, the old answer holds."""
-        for root in list(self._projects):
-            project = Project.around(root, self._reader())
-            with suppress(ConfigError):
-                project.users_of(root)
-            self._projects[root] = project
-
-    def _named(self, path: str) -> Path:
-        """As `check` would name it in a message."""
-        return Path(self._project(path).tree.label(path))
-
-    def _project(self, path: str) -> Project:
-        project = Project.around(path, self._reader())
-        return self._projects.setdefault(project.tree.root, project)
+        """Find out anew which file reads which. It may run in a thread."""
+        self._searches.renew(self.open_files, self._reader())
 
     def _reader(self, path: str = "", text: str | None = None) -> Reader:
         texts = self._texts if text is None else self._texts | {path: text}

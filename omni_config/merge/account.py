@@ -16,7 +16,7 @@ def fates_of(version: Version, platforms: Collection[str]) -> dict[KeyPath, Outc
     """By written path: on its own platform for a setting in a section, and else on the first."""
     fates = {}
     for index, platform in enumerate(platforms):
-        for node, fate in version.run(platform).fates():
+        for node, fate in version.resolution(platform).fates():
             in_view = node.platform == platform or (not index and node.platform not in platforms)
             if in_view and node.source.kind == "deploy" and node.source.rank == 0:
                 fates[node.path] = fate

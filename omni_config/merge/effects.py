@@ -89,7 +89,7 @@ class Effects:
                     yield (platform, key), *settings
 
     def _moved(self, side: Version) -> set[KeyPath]:
-        edits, old_files = self.edits_of(side), {document.file for document in self.base.run().documents[1:]}
+        edits, old_files = self.edits_of(side), {document.file for document in self.base.resolution().documents[1:]}
         written = self.carrier.ours if side is self.ours else self.carrier.theirs
         moved = set()
         for _, old, own, new in self._spots():

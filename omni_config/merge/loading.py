@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from omni_config.diff.revisions import Revision, git
 from omni_config.diff.sides import PLATFORMS, SideError, errors_of, named_platforms
 from omni_config.edit import EditError, Editor
 from omni_config.edit.carrier import with_one_name
@@ -17,7 +16,8 @@ from omni_config.migrate.legacy import is_legacy
 from omni_config.migrate.migration import draft_of, in_legacy_file, migrate
 from omni_config.model import limits
 from omni_config.model.findings import ConfigError, Finding
-from omni_config.resolve.inputs import Inputs
+from omni_config.project.deployment import Deployment
+from omni_config.project.revisions import Revision, git
 from omni_config.sources.files import Reader, decode, read_disk, reader_with
 
 _NAMES = ("BASE", "OURS", "THEIRS")
@@ -47,27 +47,32 @@ def read_texts(files: Sequence[str]) -> list[str]:
     return texts
 
 
-def load_versions(files: Sequence[str], texts: Sequence[str], inputs: Inputs, real_path: str | None = None) -> Loaded:
+def load_versions(
+    files: Sequence[str], texts: Sequence[str], deployment: Deployment, real_path: str | None = None
+) -> Loaded:
     """With `real_path`, all three are read as if they lay there. Raises SideError or UnknowableError."""
-    if real_path:
-        inputs = replace(inputs, read=_reader_after_merge())
-    written = [_parsed(*given, inputs, real_path) for given in zip(_NAMES, files, texts, strict=True)]
+    # A setting that an unset variable leaves unknown would pass for one that a side has not changed.
+    deployment = deployment.changed(environment=None, read=_reader_after_merge() if real_path else read_disk)
+    written = [_parsed(*given, deployment, real_path) for given in zip(_NAMES, files, texts, strict=True)]
     current = [version for version in written if not is_legacy(version.editor.root)]
     if not any(version.editor.root.value for version in current) and len(current) < len(written):
         title = "only legacy `stage_args` files were given, and OURS needs `omni-config migrate` first"
         raise SideError(title, [], read_disk)
     # A version that does not say which pipeline it is for is taken to be for that of the others.
-    known = [run.pipeline.model_type for version in current if (run := version.run()).pipeline]
+    known = [resolution.pipeline.model_type for version in current if (resolution := version.resolution()).pipeline]
     versions, renames = _with_one_name([_completed(version, known[0] if known else None) for version in written])
     base, ours, theirs = versions
     for version in (ours, theirs, base):
-        if not version.run().stages:
-            raise _unresolved(version, errors_of(version.run()))
+        if not version.resolution().stages:
+            raise _unresolved(version, errors_of(version.resolution()))
     # A mistake in a value can be merged around, but there is no telling where to edit a file of the wrong shape.
-    if misshapen := [error for error in errors_of(ours.run()) if error.fault == "shape"]:
+    if misshapen := [error for error in errors_of(ours.resolution()) if error.fault == "shape"]:
         raise _unresolved(ours, misshapen)
-    named = named_platforms(base.run(), ours.run(), theirs.run())
-    platforms = [next((name for name in (inputs.platform, *PLATFORMS) if name not in named), "other platforms"), *named]
+    named = named_platforms(base.resolution(), ours.resolution(), theirs.resolution())
+    platforms = [
+        next((name for name in (deployment.platform, *PLATFORMS) if name not in named), "other platforms"),
+        *named,
+    ]
     for version in (ours, theirs):
         _require_no_new_errors(version, base, platforms)
     return Loaded(versions, platforms, renames)
@@ -75,10 +80,10 @@ def load_versions(files: Sequence[str], texts: Sequence[str], inputs: Inputs, re
 
 def new_errors(version: Version, earlier: Sequence[Version], platform: str) -> list[Finding]:
     """What the resolver refuses in `version` and in none of `earlier`."""
-    if version.run(platform).resolves:
+    if version.resolution(platform).resolves:
         return []
-    known = {_identity(finding) for other in earlier for finding in errors_of(other.run(platform))}
-    return [finding for finding in errors_of(version.run(platform)) if _identity(finding) not in known]
+    known = {_identity(finding) for other in earlier for finding in errors_of(other.resolution(platform))}
+    return [finding for finding in errors_of(version.resolution(platform)) if _identity(finding) not in known]
 
 
 def _require_no_new_errors(version: Version, base: Version, platforms: Sequence[str]) -> None:
@@ -86,7 +91,7 @@ def _require_no_new_errors(version: Version, base: Version, platforms: Sequence[
     for platform in platforms:
         errors = new_errors(version, [base], platform)
         # An overlay that never ran on a platform which this version does not name is not its mistake.
-        if errors and platform in (version.inputs.platform, *named_platforms(version.run())):
+        if errors and platform in (version.deployment.platform, *named_platforms(version.resolution())):
             raise _unresolved(version, errors, f" on {platform}")
 
 
@@ -94,7 +99,7 @@ def _identity(finding: Finding) -> object:
     return finding.rule, finding.node and flat_path(finding.node.path)
 
 
-def _parsed(name: str, file: str, text: str, inputs: Inputs, real_path: str | None) -> Version:
+def _parsed(name: str, file: str, text: str, deployment: Deployment, real_path: str | None) -> Version:
     path, content = real_path or file, text.encode(errors="surrogateescape")
     try:
         decode(content, path)
@@ -102,7 +107,7 @@ def _parsed(name: str, file: str, text: str, inputs: Inputs, real_path: str | No
     except ConfigError as error:
         read = reader_with({path: content.decode(errors="replace")})
         raise _unusable(name, "cannot be read", error.findings, read) from None
-    return Version(name, name if real_path else file, replace(inputs, file=path), editor)
+    return Version(name, name if real_path else file, deployment.changed(file=path), editor)
 
 
 def _with_one_name(versions: list[Version]) -> tuple[list[Version], dict[str, str]]:
@@ -115,11 +120,15 @@ def _with_one_name(versions: list[Version]) -> tuple[list[Version], dict[str, st
 
 
 def _completed(version: Version, pipeline: str | None) -> Version:
-    inputs = version.inputs
+    deployment = version.deployment
     if not is_legacy(version.editor.root):
-        return version if version.run().pipeline else replace(version, inputs=replace(inputs, pipeline=pipeline))
-    file, text = str(inputs.file), version.editor.text
-    own = replace(inputs, pipeline=inputs.pipeline or pipeline, read=reader_with({file: text}, inputs.read))
+        return (
+            version
+            if version.resolution().pipeline
+            else replace(version, deployment=deployment.changed(pipeline=pipeline))
+        )
+    file, text = str(deployment.file), version.editor.text
+    own = deployment.changed({file: text}, pipeline=deployment.inputs.pipeline or pipeline)
     try:
         if version.name == "OURS":
             migration = migrate(own)
@@ -130,14 +139,14 @@ def _completed(version: Version, pipeline: str | None) -> Version:
             draft = draft_of(text.removeprefix("\ufeff"), own)
             text = draft.text
     except ConfigError as error:
-        raise _unusable(version.name, "cannot be migrated", error.findings, own.read) from None
-    return replace(version, editor=Editor(text, file, through_anchors=True), draft=draft, inputs=own)
+        raise _unusable(version.name, "cannot be migrated", error.findings, own.inputs.read) from None
+    return replace(version, editor=Editor(text, file, through_anchors=True), draft=draft, deployment=own)
 
 
 def _unresolved(version: Version, findings: Sequence[Finding], where: str = "") -> Exception:
     if version.draft:
         findings = [in_legacy_file(finding, version.draft) for finding in findings]
-    read = version.inputs.read if version.draft else version.run().inputs.read
+    read = version.deployment.inputs.read if version.draft else version.resolution().inputs.read
     return _unusable(version.name, f"does not resolve{where}", findings, read)
 
 

@@ -11,16 +11,15 @@ from omni_config.edit.spellings import repeats_a_stage
 from omni_config.merge.account import Reporter, fates_of
 from omni_config.merge.effects import Effects, Spot, Wish
 from omni_config.merge.loading import Loaded, load_versions, new_errors, read_texts
-from omni_config.merge.markers import with_markers
 from omni_config.merge.mending import mend
-from omni_config.merge.textual import TextMerge, merge_texts, saved_like
+from omni_config.merge.textual import TextMerge, merge_texts, saved_like, with_markers
 from omni_config.merge.versions import UnknowableError, Version
 from omni_config.migrate.remarks import format_remarks
 from omni_config.model.fates import Outcome
 from omni_config.model.findings import ConfigError
 from omni_config.model.nodes import KeyPath
 from omni_config.model.reasons import Reason
-from omni_config.resolve.inputs import Inputs
+from omni_config.project.deployment import Deployment
 from omni_config.text.wording import counted, printable
 
 _GITS_OWN_FILE = ".merge_file_"
@@ -49,12 +48,12 @@ class Merge:
         return "\n".join(lines) or "THEIRS changes no setting."
 
 
-def merge(files: Sequence[str], inputs: Inputs, real_path: str | None = None) -> Merge:
+def merge(files: Sequence[str], deployment: Deployment, real_path: str | None = None) -> Merge:
     """Merge BASE, OURS and THEIRS. Raises SideError if a side cannot be used, unless git is the caller."""
     texts = read_texts(files)
     textual = merge_texts(texts)
     try:
-        return _Merger(load_versions(files, texts, inputs, real_path), textual).merge()
+        return _Merger(load_versions(files, texts, deployment, real_path), textual).merge()
     except SideError as error:
         # Git would show the file as conflicted, without markers and without the changes of THEIRS.
         if textual is None or not (real_path or Path(files[1]).name.startswith(_GITS_OWN_FILE)):
@@ -135,11 +134,11 @@ class _Merger:
 
     def _dead_for_certain(self) -> dict[KeyPath, Outcome]:
         """New values that the pipeline fixes, unless the pipeline is a guess or a comment speaks for them."""
-        theirs, run = self._theirs, self._theirs.run()
-        runs = [version.run() for version in (self._base, self._ours, theirs)]
-        if any(it.pipeline_is_guessed or it.pipeline != run.pipeline for it in runs):
+        theirs, resolution = self._theirs, self._theirs.resolution()
+        resolutions = [version.resolution() for version in (self._base, self._ours, theirs)]
+        if any(it.pipeline_is_guessed or it.pipeline != resolution.pipeline for it in resolutions):
             return {}
-        if "${" in theirs.cells(run.inputs.platform)["pipeline",].value:
+        if "${" in theirs.cells(resolution.inputs.platform)["pipeline",].value:
             return {}
         fates = fates_of(theirs, self._effects.platforms)
         commented = {comment.owner for comment in self._comments[2].counts}
@@ -161,7 +160,7 @@ class _Merger:
 
     def _version_of(self, text: str) -> Version | None:
         try:
-            editor = Editor(text, str(self._ours.inputs.file), through_anchors=True)
+            editor = Editor(text, str(self._ours.deployment.file), through_anchors=True)
         except ConfigError:
             return None
         return replace(self._ours, editor=editor)

@@ -1,11 +1,15 @@
-"""Git's own merge of three texts."""
+"""Git's own merge of three texts, and conflict markers as git writes them."""
 
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
 
+from omni_config.text.wording import printable
+
+_BOM = "\ufeff"
 _NAMES = ("base", "ours", "theirs")
 _MOST_CONFLICTS = 127
 
@@ -32,5 +36,30 @@ def merge_texts(texts: Sequence[str], *options: str) -> TextMerge | None:
 
 def saved_like(text: str, model: str) -> str:
     """With the line ends and the byte order mark of `model`."""
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
-    return "\ufeff" * model.startswith("\ufeff") + (text.replace("\n", "\r\n") if "\r\n" in model else text)
+    text = text.removeprefix(_BOM).replace("\r\n", "\n")
+    return _mark_of(model) + (text.replace("\n", "\r\n") if "\r\n" in model else text)
+
+
+def _mark_of(text: str) -> str:
+    return _BOM if text.startswith(_BOM) else ""
+
+
+def with_markers(ours: str, theirs: str, unwritten: Sequence[str]) -> str:
+    """`ours`, with markers around the lines in which `theirs` differs, and last around the `unwritten` changes."""
+    newline = "\r\n" if "\r\n" in ours else "\n"
+    own, other = (_lines(text.removeprefix(_BOM), newline) for text in (ours, theirs))
+
+    def conflict(one: Sequence[str], another: Sequence[str]) -> list[str]:
+        return [f"<<<<<<< ours{newline}", *one, f"======={newline}", *another, f">>>>>>> theirs{newline}"]
+
+    lines = []
+    for change, start, end, other_start, other_end in SequenceMatcher(None, own, other, autojunk=False).get_opcodes():
+        lines += own[start:end] if change == "equal" else conflict(own[start:end], other[other_start:other_end])
+    if unwritten:
+        lines += conflict([], [f"# {printable(text)}{newline}" for text in unwritten])
+    return _mark_of(ours) + "".join(lines)
+
+
+def _lines(text: str, newline: str) -> list[str]:
+    *lines, last = text.split("\n")
+    return [line + "\n" for line in lines] + ([last + newline] if last else [])

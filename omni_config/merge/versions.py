@@ -10,11 +10,11 @@ from omni_config.edit.batches import find
 from omni_config.edit.editor import same_data
 from omni_config.edit.references import VARIABLE, written_out
 from omni_config.migrate.draft import Draft
-from omni_config.migrate.migration import resolve_text
+from omni_config.migrate.migration import analyse_text
 from omni_config.model.findings import ConfigError
 from omni_config.model.nodes import Node
 from omni_config.model.settings import Setting, leaves
-from omni_config.resolve.inputs import Inputs
+from omni_config.project.deployment import Deployment
 from omni_config.resolve.resolution import Resolution
 
 EDGE = "edge"
@@ -40,24 +40,26 @@ class Version:
     """BASE, OURS or THEIRS."""
     label: str
     """What reports call the file."""
-    inputs: Inputs
+    deployment: Deployment
     editor: Editor
     draft: Draft | None = None
     """Set for a legacy file, whose migration the editor holds."""
-    _runs: dict[str, Resolution] = field(default_factory=dict, init=False)
+    _resolutions: dict[str, Resolution] = field(default_factory=dict, init=False)
     _cells: dict[str, Table] = field(default_factory=dict, init=False)
 
-    def run(self, platform: str | None = None) -> Resolution:
-        platform = platform or self.inputs.platform
-        if platform not in self._runs:
-            self._runs[platform] = resolve_text(replace(self.inputs, platform=platform), self.editor.text)
-        return self._runs[platform]
+    def resolution(self, platform: str | None = None) -> Resolution:
+        platform = platform or self.deployment.platform
+        if platform not in self._resolutions:
+            self._resolutions[platform] = analyse_text(
+                self.deployment.changed(platform=platform), self.editor.text
+            ).resolution
+        return self._resolutions[platform]
 
     def cells(self, platform: str) -> Table:
         """By flat path, and a connector's settings under `(EDGE, from, to)`. Empty if nothing can be resolved."""
         if platform not in self._cells:
-            run = self.run(platform)
-            found = _in_force(run) if run.stages else {}
+            resolution = self.resolution(platform)
+            found = _in_force(resolution) if resolution.stages else {}
             self._cells[platform] = {key: self._without_variables(setting) for key, setting in found.items()}
         return self._cells[platform]
 
@@ -90,11 +92,11 @@ class Version:
 
     @cached_property
     def _reads_variables(self) -> bool:
-        return any(VARIABLE.search(document.text or "") for document in self.run().documents)
+        return any(VARIABLE.search(document.text or "") for document in self.resolution().documents)
 
     @cached_property
     def _interpolating(self) -> dict[int, Node]:
-        documents = [it for it in self.run().documents if it.text and "${" in it.text]
+        documents = [it for it in self.resolution().documents if it.text and "${" in it.text]
         try:
             return {it.root.source.rank: written_out(str(it.text), it.file, it.root.source) for it in documents}
         except ConfigError as error:
@@ -105,11 +107,11 @@ class UnknowableError(Exception):
     """What a version means cannot be told from here, through no mistake of either side."""
 
 
-def _in_force(run: Resolution) -> Table:
-    cells = table_of(run.settings())
-    for stage in run.stages:
-        cells |= {("stages", stage.stage_id, *path): it for path, it in table_of(run.settings(stage)).items()}
-    for link in run.links:
+def _in_force(resolution: Resolution) -> Table:
+    cells = table_of(resolution.settings())
+    for stage in resolution.stages:
+        cells |= {("stages", stage.stage_id, *path): it for path, it in table_of(resolution.settings(stage)).items()}
+    for link in resolution.links:
         edge, parts = (EDGE, link.from_stage, link.to_stage), link.definition.value if link.definition else {}
         cells[*edge, "name"] = Setting(link.transport, parts.get("name", link.wired_at))
         if (extra := parts.get("extra")) and extra.value:

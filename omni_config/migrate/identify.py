@@ -2,27 +2,29 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
+from omni_config.analysis import analyse
 from omni_config.migrate.legacy import LegacyStage, cannot_migrate, read_stage
 from omni_config.model.findings import ConfigError
 from omni_config.model.nodes import Node
+from omni_config.project.deployment import Deployment
 from omni_config.releases.pipeline_entries import GENERIC_DIFFUSION, PipelineEntry
 from omni_config.releases.release import Registry, Release
-from omni_config.resolve.inputs import Inputs
-from omni_config.resolve.resolver import resolve
 from omni_config.text.wording import counted, listing, shorten
 
 _HOOK_MODULE = re.compile(r"stage_input_processors\.(\w+)\.")
 _ADVICE = "name the pipeline with `--pipeline KEY` or `--model`; `omni-config pipelines` lists them"
 
 
-def identify(stages: Sequence[LegacyStage], at: Node, inputs: Inputs, release: Release) -> tuple[PipelineEntry, str]:
+def identify(
+    stages: Sequence[LegacyStage], at: Node, deployment: Deployment, release: Release
+) -> tuple[PipelineEntry, str]:
     """The pipeline, and in words what pointed to it."""
+    inputs = deployment.inputs
     registry = Registry(release, inputs.platform, inputs.pipelines)
-    named = _named_pipeline(inputs) if inputs.pipeline or inputs.model else None
+    named = _named_pipeline(deployment) if inputs.pipeline or inputs.model else None
     if named and (inputs.pipeline or named.model_type == GENERIC_DIFFUSION):
         _require_fit(named, stages, at, release)
         return named, "--pipeline" if inputs.pipeline else "--model"
@@ -59,11 +61,12 @@ def identify(stages: Sequence[LegacyStage], at: Node, inputs: Inputs, release: R
     raise cannot_migrate(at, f"the stages do not say which model they are for: they fit {keys}", _ADVICE)
 
 
-def _named_pipeline(inputs: Inputs) -> PipelineEntry:
-    resolution = resolve(replace(inputs, file=None, serve_flags=()))
-    if resolution.pipeline is None:
-        raise ConfigError(resolution.ledger.findings)
-    return resolution.pipeline
+def _named_pipeline(deployment: Deployment) -> PipelineEntry | None:
+    """None for a model that cannot be read from here."""
+    analysis = analyse(deployment.changed(file=None, serve_flags=()))
+    if analysis.resolution.pipeline is None and not analysis.ok:
+        raise ConfigError(analysis.errors)
+    return analysis.resolution.pipeline
 
 
 def _require_fit(entry: PipelineEntry, stages: Sequence[LegacyStage], at: Node, release: Release) -> None:

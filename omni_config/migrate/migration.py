@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from omni_config.analysis import Analysis, analyse
 from omni_config.edit import Editor
 from omni_config.edit.references import written_out
 from omni_config.migrate.draft import Draft
@@ -14,12 +15,11 @@ from omni_config.model.fates import Outcome
 from omni_config.model.findings import Finding
 from omni_config.model.nodes import Node, Source
 from omni_config.model.reasons import Reason
+from omni_config.project.deployment import Deployment
 from omni_config.releases.release import Release
 from omni_config.releases.selection import select_release
-from omni_config.resolve.inputs import Inputs
 from omni_config.resolve.resolution import Resolution
-from omni_config.resolve.resolver import resolve
-from omni_config.sources.files import load_document, reader_with
+from omni_config.sources.files import load_document
 from omni_config.text.wording import listing
 
 _HARMLESS = {
@@ -39,20 +39,21 @@ class Migration:
     remarks: list[Remark]
 
 
-def draft_of(text: str, inputs: Inputs, mode: str | None = None) -> Draft:
+def draft_of(text: str, deployment: Deployment, mode: str | None = None) -> Draft:
+    inputs = deployment.inputs
     release, _ = select_release(inputs.target, inputs.pipelines)
     root = written_out(text, str(inputs.file), Source("deploy", 0))
     stages = read_stages(root, mode)
-    entry, evidence = identify(stages, root.value["stage_args"], inputs, release)
+    entry, evidence = identify(stages, root.value["stage_args"], deployment, release)
     return Draft(text, root, stages, entry, release, evidence)
 
 
-def migrate(inputs: Inputs, mode: str | None = None) -> Migration:
+def migrate(deployment: Deployment, mode: str | None = None) -> Migration:
     """Raises RefusedError, with places in the legacy file, unless the target's resolver accepts the result."""
-    document = load_document(Path(inputs.file or ""), Source("deploy", 0), inputs.read)
+    document = load_document(deployment.file or Path(), Source("deploy", 0), deployment.inputs.read)
     old_text = document.text or ""
-    draft = draft_of(old_text, inputs, mode)
-    resolution = resolve_text(replace(inputs, serve_flags=()), draft.text)
+    draft = draft_of(old_text, deployment, mode)
+    resolution = analyse_text(deployment.changed(serve_flags=()), draft.text).resolution
     if not resolution.resolves:
         raise RefusedError([in_legacy_file(f, draft) for f in resolution.ledger.findings if f.severity == "error"])
     editor, remarks = Editor(draft.text), list(draft.remarks)
@@ -69,9 +70,9 @@ def migrate(inputs: Inputs, mode: str | None = None) -> Migration:
     return Migration(text, draft, resolution.release, remarks)
 
 
-def resolve_text(inputs: Inputs, text: str) -> Resolution:
-    """Resolve as if the file held `text`."""
-    return resolve(replace(inputs, read=reader_with({inputs.file or "": text}, inputs.read)))
+def analyse_text(deployment: Deployment, text: str) -> Analysis:
+    """As if its file held `text`."""
+    return analyse(deployment.changed({str(deployment.file): text}))
 
 
 def in_legacy_file(finding: Finding, draft: Draft) -> Finding:
@@ -117,5 +118,5 @@ def _lost_comments(old: str, new: str) -> list[Remark]:
         for number, line in enumerate(old.splitlines(), 1)
         if (match := _COMMENT.search(line)) and match[1] not in kept
     ]
-    text = f"the comments on line{'s' * (len(lines) > 1)} {listing(lines)}, whose settings are gone"
+    text = f"the comments on {'lines' if len(lines) > 1 else 'line'} {listing(lines)}, whose settings are gone"
     return [Remark("not carried", None, text)] if lines else []

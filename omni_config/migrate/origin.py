@@ -33,8 +33,12 @@ def find_origin(root: Node, file: str, old: Shipped, pipeline: str | None) -> st
             continue
         if _is_copy(own, bundled, is_expected=is_namesake or (pipeline is not None and pipeline == its_pipeline)):
             edits = sum(not same(own.get(key), bundled.get(key)) for key in own | bundled)
-            credit = _WORTH_OF_THE_NAME * (Path(file).name == name) + is_namesake * (1 + len(name) / 1000)
-            found.append(_Likeness(edits - credit - (pipeline == its_pipeline) / 2, name))
+            credit = 1 + len(name) / 1000 if is_namesake else 0
+            if Path(file).name == name:
+                credit += _WORTH_OF_THE_NAME
+            if pipeline == its_pipeline:
+                credit += 0.5
+            found.append(_Likeness(edits - credit, name))
     return min(found).name if found else None
 
 

@@ -8,23 +8,23 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from omni_config.analysis import Analysis
 from omni_config.edit import EditError, Editor
 from omni_config.edit.carrier import Carrier, same, with_one_name
 from omni_config.edit.comments import Comments
 from omni_config.edit.spellings import dotted, flat_path, leaves, side_by_side, split
 from omni_config.migrate.legacy import cannot_migrate, is_legacy
-from omni_config.migrate.migration import resolve_text
+from omni_config.migrate.migration import analyse_text
 from omni_config.migrate.origin import find_origin, pipeline_of
 from omni_config.model.findings import refusal
 from omni_config.model.keys import CONNECTOR_MAPS
 from omni_config.model.nodes import KeyPath, Location, Node, Source
+from omni_config.project.deployment import Deployment
 from omni_config.releases.history import Shipped, shipped_by
 from omni_config.releases.release import Registry, Release
 from omni_config.releases.renames import RENAMED_STAGE_KEYS
 from omni_config.releases.selection import select_release
-from omni_config.resolve.inputs import Inputs
 from omni_config.resolve.resolution import Resolution
-from omni_config.rules import run_rules
 from omni_config.sources.files import load_document
 from omni_config.text.wording import closest, did_you_mean, printable, show
 from omni_config.text.yaml_output import to_yaml
@@ -51,17 +51,18 @@ class Upgrade:
         return "\n".join(map(printable, lines))
 
 
-def upgrade(inputs: Inputs, since: str, output: str | None = None, origin: str | None = None) -> Upgrade:
+def upgrade(deployment: Deployment, since: str, output: str | None = None, origin: str | None = None) -> Upgrade:
     """`origin` names the bundled file of the release `since`. Raises RefusedError if the pipeline is gone."""
     try:
-        return _Upgrader(inputs, shipped_by(since, inputs.pipelines), origin).run(output)
+        return _Upgrader(deployment, shipped_by(since, deployment.inputs.pipelines), origin).upgrade(output)
     except EditError as error:
-        raise cannot_migrate(Location(str(inputs.file)), str(error)) from None
+        raise cannot_migrate(Location(str(deployment.file)), str(error)) from None
 
 
 class _Upgrader:
-    def __init__(self, inputs: Inputs, old: Shipped, origin: str | None) -> None:
-        self._inputs, self._old, self._file = inputs, old, str(inputs.file)
+    def __init__(self, deployment: Deployment, old: Shipped, origin: str | None) -> None:
+        inputs = deployment.inputs
+        self._deployment, self._old, self._file = deployment, old, str(inputs.file)
         self._new: Release = select_release(inputs.target, inputs.pipelines)[0]
         read = cache(inputs.read)  # It may be a pipe.
         load_document(Path(self._file), Source("deploy", 0), read, interpolated=False)
@@ -76,7 +77,7 @@ class _Upgrader:
         self._origin = origin or find_origin(self._before.root, self._file, old, self._pipeline)
         self._result = Upgrade(title=self._title())
 
-    def run(self, output: str | None) -> Upgrade:
+    def upgrade(self, output: str | None) -> Upgrade:
         if is_legacy(self._before.root):
             message = "a file with `stage_args` is older than the bundled deploy files"
             raise cannot_migrate(self._before.root.value["stage_args"], message, "leave out `--from`")
@@ -98,12 +99,12 @@ class _Upgrader:
         title = f"Moved {self._file} from vllm-omni {old} to {new}"
         if self._origin is None:
             return f"{title}. It is no copy of a bundled file of {old}, so its values stay; --bundled NAME names one."
-        gone = f", which {new} no longer has, so its values stay" * (self._origin not in self._new.bundled)
+        gone = "" if self._origin in self._new.bundled else f", which {new} no longer has, so its values stay"
         return f"{title}. It is a copy of {self._origin}{gone}."
 
     def _require_pipeline(self) -> None:
         key = self._pipeline or (self._origin and pipeline_of(self._origin, self._old))
-        registry = Registry(self._new, self._inputs.platform, self._inputs.pipelines)
+        registry = Registry(self._new, self._deployment.platform, self._deployment.inputs.pipelines)
         named = [values.get("pipeline") for values in self._old.bundled.values()]
         if key and key in (*self._old.pipelines, *named) and key not in registry:
             message = f"vLLM-Omni {self._new.version} no longer has the pipeline {key}, which this file is for"
@@ -116,7 +117,7 @@ class _Upgrader:
         (written,) = side_by_side(self._before.root)
         names = {
             flat_path(it.node.path): it.suggestion
-            for it in self._resolved(self._before).ledger.findings
+            for it in self._analysed(self._before).resolution.ledger.findings
             if it.node
             and it.file == self._file
             and it.suggestion
@@ -138,37 +139,39 @@ class _Upgrader:
         for key in keys:
             before, after = carrier.ours.get(key), carrier.theirs.get(key)
             if key[-1] == "stage_id":
-                result.updated += [f"{dotted(key[:-1])} is {'new' if after else 'gone'}"] * (key[0] == "stages")
+                if key[0] == "stages":
+                    result.updated.append(f"{dotted(key[:-1])} is {'new' if after else 'gone'}")
             elif after is not None:
                 result.updated.append(f"{dotted(key)}: {_shown(key, before)} -> {_shown(key, after)}")
             else:
                 result.dropped.append(f"{dotted(key)}: {_shown(key, before)}: the bundled file no longer sets it")
         return carrier.carry(keys)
 
-    def _resolved(self, editor: Editor) -> Resolution:
+    def _analysed(self, editor: Editor) -> Analysis:
         """Under the name of the bundled file, which may be all that tells the pipeline."""
-        run = resolve_text(self._inputs, editor.text)
-        if self._origin in self._new.bundled and (run.pipeline is None or run.pipeline_is_guessed):
-            pipeline = resolve_text(replace(self._inputs, file=self._origin), "{}").pipeline
-            return resolve_text(replace(self._inputs, pipeline=pipeline.model_type), editor.text) if pipeline else run
-        return run
+        analysis = analyse_text(self._deployment, editor.text)
+        is_certain = analysis.resolution.pipeline is not None and not analysis.resolution.pipeline_is_guessed
+        if is_certain or self._origin not in self._new.bundled:
+            return analysis
+        pipeline = analyse_text(self._deployment.changed(file=self._origin), "{}").resolution.pipeline
+        return analysis.again(pipeline=pipeline.model_type) if pipeline else analysis
 
     def _mend(self, editor: Editor) -> None:
         """What the bundled file cannot put right, because the user wrote it."""
-        run = self._resolved(editor)
+        resolution = self._analysed(editor).resolution
         (bundled,) = side_by_side(_editor_of(self._new.bundled.get(str(self._origin), {})).root)
-        dead = {path: why for path, why in self._dead(run, editor) if flat_path(path) not in bundled}
+        dead = {path: why for path, why in self._dead(resolution, editor) if flat_path(path) not in bundled}
         for path, why in dead.items():
             key = flat_path(path)
             self._result.dropped.append(f"{dotted(key)}: {_shown(key, editor.get(path))}: {why}")
             self._result.kept = {it: line for it, line in self._result.kept.items() if it[: len(key)] != key}
-        editor.update({("session_mode",): "turn"} if run.lacks_session_mode else {}, dead)
-        if run.lacks_session_mode:
+        editor.update({("session_mode",): "turn"} if resolution.lacks_session_mode else {}, dead)
+        if resolution.lacks_session_mode:
             self._result.updated.append('session_mode: unset -> "turn", since the pipeline now needs one')
 
-    def _dead(self, run: Resolution, editor: Editor) -> Iterator[tuple[KeyPath, str]]:
+    def _dead(self, resolution: Resolution, editor: Editor) -> Iterator[tuple[KeyPath, str]]:
         """Keys that the target refuses, and connector settings that only the old release read."""
-        for finding in run.ledger.findings:
+        for finding in resolution.ledger.findings:
             node = finding.node
             if node is None or finding.file != self._file or finding.suggestion or node.shared:
                 continue
@@ -182,8 +185,7 @@ class _Upgrader:
                 yield node.path, f"nothing in {self._new.version} reads it"
 
     def _remaining(self, editor: Editor) -> list[str]:
-        findings = run_rules(self._resolved(editor))
-        return [finding.message for finding in findings if finding.severity != "note"]
+        return [finding.message for finding in self._analysed(editor).findings if finding.severity != "note"]
 
     def _follow_base(self, editor: Editor, output: str | None) -> None:
         base = editor.get(("base_config",))

@@ -129,6 +129,13 @@ class ConfigError(Exception):
         return "\n".join(map(_one_line, self.findings))
 
 
+class NamingError(ConfigError):
+    """What the user named is no deployment, or not the one that is needed."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__([Finding.at(None, "unreadable-file", harmless(message))])
+
+
 def _one_line(finding: Finding) -> str:
     place = ":".join(str(part) for part in (finding.file, finding.line, finding.column) if part)
     text = f"{finding.severity}[{finding.rule}]: {finding.message}" + (f" ({finding.help})" if finding.help else "")

@@ -1,7 +1,6 @@
 """The `[tool.omni-config]` table of the nearest pyproject.toml that has one."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -40,9 +39,8 @@ class Settings:
     def strict(self) -> bool:
         return bool(self.table.get("strict"))
 
-    def inputs(self, file: Path | None, given: Mapping[str, Any], read: Reader) -> Inputs:
-        """The options that are `given` beat the table."""
-        inputs = Inputs(file, **self._inputs() | dict(given), read=read, environment={})
+    def inputs(self, file: Path | None, read: Reader) -> Inputs:
+        inputs = Inputs(file, **self._inputs(), read=read, environment={})
         try:
             if inputs.platform not in (*PLATFORMS, ALL_PLATFORMS):
                 raise ValueError(f"`platform` must be {listing([*PLATFORMS, ALL_PLATFORMS], 'or')}")
@@ -84,7 +82,8 @@ class Settings:
 class SettingsFinder:
     """Reads each pyproject.toml once."""
 
-    def __init__(self) -> None:
+    def __init__(self, read: Reader = read_disk) -> None:
+        self._read = read
         self._by_folder: dict[Path, Settings] = {}
 
     def for_file(self, path: Path | None) -> Settings:
@@ -92,16 +91,16 @@ class SettingsFinder:
 
     def _for_folder(self, folder: Path) -> Settings:
         if folder not in self._by_folder:
-            own = _read(folder / "pyproject.toml")
+            own = _read(folder / "pyproject.toml", self._read)
             self._by_folder[folder] = own or (
                 Settings() if folder == folder.parent else self._for_folder(folder.parent)
             )
         return self._by_folder[folder]
 
 
-def _read(path: Path) -> Settings | None:
+def _read(path: Path, read: Reader) -> Settings | None:
     try:
-        content = read_disk(path)
+        content = read(path)
     except OSError:
         return None
     if b"omni-config" not in content:

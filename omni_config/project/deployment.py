@@ -1,22 +1,25 @@
-"""One deployment of a repository: a deploy file that stands alone, or a command with the files that it names."""
+"""One deployment: a command or a deploy file, with its release, its model and the project's settings."""
 
 import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from omni_config.model.command_line import Unknown
 from omni_config.model.nodes import Location
 from omni_config.project.configuration import Settings
 from omni_config.resolve.inputs import ALL_PLATFORMS, Inputs
-from omni_config.resolve.resolution import Resolution
-from omni_config.resolve.resolver import resolve
-from omni_config.sources.files import Reader
+from omni_config.sources.files import Reader, Relocated, reader_with
 
 if TYPE_CHECKING:
     from omni_config.project.command import Command
     from omni_config.project.pins import Pin
+    from omni_config.project.revisions import Revision
+
+
+def _no_readers(path: str) -> Sequence["Deployment"]:
+    return ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,17 @@ class Deployment:
     """Beside what the resolver meets."""
     consulted: frozenset[str] = frozenset()
     """The files from which the command was put together."""
+    revision: "Revision | None" = None
+    """Where its files come from, if not from the disk."""
+    readers_of: Callable[[str], Sequence["Deployment"]] = _no_readers
+    """The commands and overlays of its repository that read a file, which is given by its absolute path."""
+    analysis: Any = field(default=None, init=False, repr=False)
+    """Where `analyse` keeps its record, so that nothing is resolved twice."""
+
+    @classmethod
+    def of(cls, inputs: Inputs) -> "Deployment":
+        """One that belongs to no repository."""
+        return cls(Location(None if inputs.file is None else str(inputs.file)), inputs)
 
     @property
     def file(self) -> Path | None:
@@ -41,29 +55,10 @@ class Deployment:
     def line(self) -> int | None:
         return self.place.line
 
-    @cached_property
-    def resolution(self) -> Resolution:
-        """For every platform, CUDA stands in."""
-        return resolve(self.reading(None))
-
-    @cached_property
-    def files(self) -> frozenset[str]:
-        """The absolute path of each file that it reads."""
-        named = [self.place.file, self.pin.stated_at.file if self.pin else None]
-        return self.consulted | self.checked_files | {os.path.abspath(file) for file in named if file}
-
     @property
-    def checked_files(self) -> set[str]:
-        """Those that the engine reads. A file that is only copied or mounted is none of them."""
-        run = self.resolution
-        named = [it.file for it in (*run.documents, *run.other_documents)] + [it.file for it in run.ledger.findings]
-        return {os.path.abspath(file) for file in named if file}
-
-    @property
-    def lost_files(self) -> set[str]:
-        """The names, without folders, of the files that it needs and lacks."""
-        lost = [it.node for it in self.resolution.ledger.findings if it.fault == "named-file"]
-        return {os.path.basename(str(node.value)) for node in lost if node}
+    def platform(self) -> str:
+        """The one that its plan is for. For every platform, CUDA stands in."""
+        return "cuda" if self.inputs.platform == ALL_PLATFORMS else self.inputs.platform
 
     @property
     def runs_plain_vllm(self) -> bool:
@@ -71,9 +66,30 @@ class Deployment:
             self.command is not None and self.command.program == "vllm-omni" and "--omni" not in self.inputs.serve_flags
         )
 
-    def reading(self, read: Reader | None) -> Inputs:
-        """Its inputs, ready to resolve, with the files' contents from `read`."""
-        inputs = replace(self.inputs, platform="cuda") if self.inputs.platform == ALL_PLATFORMS else self.inputs
-        if read is None:
-            return inputs
-        return replace(inputs, read=self.command.surroundings.files.reader(read) if self.command else read)
+    def changed(self, texts: Mapping[str, str] | None = None, **changes: Any) -> "Deployment":
+        """With other values for fields of its inputs, and with `texts`, by path, in place of those files."""
+        deployment = replace(self, inputs=replace(self.inputs, **changes))
+        if changes.get("target", self.inputs.target) != self.inputs.target:
+            deployment = replace(deployment, pin=None, inputs=replace(deployment.inputs, target_stands_in=False))
+        if "file" in changes and self.command is None:
+            deployment = replace(deployment, place=Deployment.of(deployment.inputs).place)
+        if texts:
+            # The other readers would still see the old texts.
+            inputs = replace(deployment.inputs, read=_seeing(texts, deployment.inputs.read))
+            deployment = replace(deployment, inputs=inputs, readers_of=_no_readers)
+        return deployment
+
+
+def _seeing(texts: Mapping[str, str], fallback: Reader) -> Reader:
+    """A command has its own names for the files, and must see an edit under those too."""
+    by_path = {os.path.abspath(path): text for path, text in texts.items()}
+
+    def read_relocated(path: Path) -> bytes:
+        content = fallback(path)
+        if not isinstance(content, Relocated) or content.locate or os.path.abspath(content.file) not in by_path:
+            return content
+        edited = Relocated(by_path[os.path.abspath(content.file)].encode())
+        edited.file = content.file
+        return edited
+
+    return reader_with(dict(texts.items()), read_relocated)

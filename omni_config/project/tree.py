@@ -4,12 +4,14 @@ import errno
 import os
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from omni_config.sources.files import Reader, read_disk
 
 _NOT_SEARCHED = {"node_modules", "__pycache__"}
+_FOLDERS_IN_A_GLANCE = 2000
 
 
 def repository_root(path: str | Path) -> str | None:
@@ -64,6 +66,15 @@ class Tree:
         if self.root in _shared_folders():
             return [os.path.join(self.root, name) for name in self.entries(self.root)[1]]
         return list(self.walk(self.root))
+
+    def glance(self) -> Iterator[str]:
+        """The files of the folders nearest to the root, including those that git ignores, which is much quicker."""
+        waiting = [self.root]
+        for folder in islice(waiting, 1 if self.root in _shared_folders() else _FOLDERS_IN_A_GLANCE):
+            folders, names = self.entries(folder)
+            if "pyvenv.cfg" not in names:
+                yield from (f"{folder.rstrip('/')}/{name}" for name in names)
+                waiting += [f"{folder}/{name}" for name in folders if _is_searched(name)]
 
     def walk(self, folder: str) -> Iterator[str]:
         """Its files, outside hidden folders, virtual environments and the folders that git ignores."""

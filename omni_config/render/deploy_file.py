@@ -12,27 +12,27 @@ from omni_config.text.wording import printable
 from omni_config.text.yaml_output import Interpolation, deploy_yaml
 
 
-def deploy_file(run: Resolution) -> str:
+def deploy_file(resolution: Resolution) -> str:
     """A value that comes from the environment stays a reference to it."""
-    plan = run.plan
+    plan = resolution.plan
     assert plan is not None
     header = [f"Resolved by omni-config for vLLM-Omni {plan.target} on {plan.platform}."]
     if plan.serve_args:
         header += ["No file can express these, so pass them too.", f"Flags: {shlex.join(mask_argv(plan.serve_args))}"]
-    lost = {setting for setting, outcome in run.fates() if outcome.status == "overridden"}
+    lost = {setting for setting, outcome in resolution.fates() if outcome.status == "overridden"}
     references = {
         route: Interpolation(reference)
-        for node, reference in variable_references(run, lost)
+        for node, reference in variable_references(resolution, lost)
         for route in _routes(plan.deploy, node)
     }
     return "".join(f"# {printable(line)}\n" for line in header) + deploy_yaml(with_replaced(plan.deploy, references))
 
 
-def variable_references(run: Resolution, left_out: Container[Node] = ()) -> Iterator[tuple[Node, str]]:
+def variable_references(resolution: Resolution, left_out: Container[Node] = ()) -> Iterator[tuple[Node, str]]:
     """Each value that a variable gives on this platform, with an interpolation that gives it in any file."""
 
     def pairs(node: Node, written: Node) -> Iterator[tuple[Node, str]]:
-        if node in left_out or node.platform not in (None, run.inputs.platform):
+        if node in left_out or node.platform not in (None, resolution.inputs.platform):
             return
         if isinstance(written.value, str) and VARIABLE.search(written.value):
             yield node, written.value
@@ -40,7 +40,7 @@ def variable_references(run: Resolution, left_out: Container[Node] = ()) -> Iter
         for pair in zip(node.children(), twins, strict=False):
             yield from pairs(*pair)
 
-    for document in run.documents:
+    for document in resolution.documents:
         if document.text and VARIABLE.search(document.text):
             yield from pairs(document.root, written_out(document.text, document.file, document.root.source))
 

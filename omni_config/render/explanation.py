@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 
+from omni_config.analysis import Analysis
 from omni_config.model.fates import Outcome
 from omni_config.model.nodes import KeyPath, Node, is_stage_number
 from omni_config.model.settings import Setting, dotted, origin
@@ -25,41 +26,46 @@ def parse_key(key: str) -> tuple[str | None, tuple[str, ...]]:
     return (parts[1], _normal(tuple(parts[2:]))) if has_stage else (None, _normal(tuple(parts)))
 
 
-def known_keys(run: Resolution) -> set[str]:
-    release = run.release
+def known_keys(resolution: Resolution) -> set[str]:
+    release = resolution.release
     known = {*release.keys, *release.flags, *release.names("top_level"), *release.names("stage_reserved")}
     known.update(key for section in release.table("sections").values() for key in section)
-    return known | {step for setting in run.written() for step in _spelled(setting.path)}
+    return known | {step for setting in resolution.written() for step in _spelled(setting.path)}
 
 
-def explained(run: Resolution, path: tuple[str, ...], stage_id: int | None) -> list[tuple[str, list[Row]]]:
+def explained(analysis: Analysis, path: tuple[str, ...], stage_id: int | None) -> list[tuple[str, list[Row]]]:
     """Under each title, rows of a fate, a setting, its origin and a reason."""
-    written = [setting for setting in run.written() if _matches(path, setting.address[1], setting.path)]
+    resolution = analysis.resolution
+    written = [setting for setting in resolution.written() if _matches(path, setting.address[1], setting.path)]
     blocks = []
-    for stage in run.stages:
-        if stage_id in (None, stage.stage_id) and (rows := list(_stage_rows(run, stage, path, written))):
+    for stage in resolution.stages:
+        if stage_id in (None, stage.stage_id) and (rows := list(_stage_rows(analysis, stage, path, written))):
             blocks.append((stage.label, rows))
     # What aims at no stage of the pipeline: top-level and server settings, and entries with a wrong id.
     rest = [
-        _row(setting, fate)
+        _row(setting, _final(analysis, setting, fate))
         for setting in written
-        if (fate := run.ledger.fate(setting)) and not any(_outcome_for(run, setting, it, path) for it in run.stages)
+        if (fate := resolution.ledger.fate(setting))
+        and not any(_outcome_for(resolution, setting, it, path) for it in resolution.stages)
     ]
     return blocks + ([("deployment", rest)] if rest else [])
 
 
-def explanation(run: Resolution, path: tuple[str, ...], stage_id: int | None) -> RenderableType:
-    if not (blocks := explained(run, path, stage_id)):
+def explanation(analysis: Analysis, path: tuple[str, ...], stage_id: int | None) -> RenderableType:
+    if not (blocks := explained(analysis, path, stage_id)):
         return text(f"`{'.'.join(path)}` is set nowhere, so the engine's default applies")
     parts = [(text(title, "bold"), Padding(table([], rows), (0, 0, 0, 2), expand=False)) for title, rows in blocks]
     return Group(*(part for pair in parts for part in pair))
 
 
-def _stage_rows(run: Resolution, stage: ResolvedStage, path: tuple[str, ...], written: list[Node]) -> Iterator[Row]:
-    given = [it for it in run.settings(stage) if it.fate.status != "ignored" and _matches(path, it.address)]
+def _stage_rows(analysis: Analysis, stage: ResolvedStage, path: tuple[str, ...], written: list[Node]) -> Iterator[Row]:
+    resolution = analysis.resolution
+    given = [it for it in analysis.settings(stage) if it.fate.status != "ignored" and _matches(path, it.address)]
     winners = [it for it in given if it.fate.status == "in-force"]
-    default = run.release.keys.get(path[-1], {}).get(stage.topology.kind)
-    outcomes = {setting: outcome for setting in written if (outcome := _outcome_for(run, setting, stage, path))}
+    default = resolution.release.keys.get(path[-1], {}).get(stage.topology.kind)
+    outcomes = {
+        it: _final(analysis, it, outcome) for it in written if (outcome := _outcome_for(resolution, it, stage, path))
+    }
     is_refused = any(outcome.status == "refused" for outcome in outcomes.values())
     if not (given or is_refused) and default is not None and not default.get("dropped"):
         value = show(default["default"]) if "default" in default else "unset"
@@ -77,17 +83,21 @@ def _stage_rows(run: Resolution, stage: ResolvedStage, path: tuple[str, ...], wr
             yield _row(setting, outcome)
 
 
-def _outcome_for(run: Resolution, setting: Node, stage: ResolvedStage, path: tuple[str, ...]) -> Outcome | None:
+def _final(analysis: Analysis, setting: Node, outcome: Outcome) -> Outcome:
+    return (outcome.status == "in-force" and analysis.refusal_of(setting)) or outcome
+
+
+def _outcome_for(resolution: Resolution, setting: Node, stage: ResolvedStage, path: tuple[str, ...]) -> Outcome | None:
     """What became of a setting as far as this stage goes; None if it does not concern the stage."""
     aimed_at = setting.address[0]
     if aimed_at is not None:
-        return run.ledger.fate(setting) if aimed_at == stage.stage_id else None
-    own = [outcome for outcome in run.ledger.outcomes(setting) if outcome.stage_id == stage.stage_id]
+        return resolution.ledger.fate(setting) if aimed_at == stage.stage_id else None
+    own = [outcome for outcome in resolution.ledger.outcomes(setting) if outcome.stage_id == stage.stage_id]
     if own and own[-1].status == "in-force":
-        own += [outcome for outcome in run.ledger.outcomes(setting) if outcome.status == "refused"][:1]
-    reaches_stages = any(outcome.stage_id is not None for outcome in run.ledger.outcomes(setting))
-    is_per_stage = setting.address[1][0] in (*run.release.names("pipeline_wide"), "async_chunk", "model_runner")
-    return own[-1] if own else run.ledger.fate(setting) if is_per_stage and not reaches_stages else None
+        own += [outcome for outcome in resolution.ledger.outcomes(setting) if outcome.status == "refused"][:1]
+    reaches_stages = any(outcome.stage_id is not None for outcome in resolution.ledger.outcomes(setting))
+    is_per_stage = setting.address[1][0] in (*resolution.release.names("pipeline_wide"), "async_chunk", "model_runner")
+    return own[-1] if own else resolution.ledger.fate(setting) if is_per_stage and not reaches_stages else None
 
 
 def _row(setting: Node, outcome: Outcome) -> Row:

@@ -25,7 +25,9 @@ def fit_text(
             table(["GPU", "Size", "", "# Weights", "= KV cache", ". Headroom", "Stages"], map(_gpu_row, gpus)),
             "",
         ]
-    headers = ["Stage", "Weights", "KV a token", "Longest request", *["KV cache", "Full requests"] * bool(gpus)]
+    headers = ["Stage", "Weights", "KV a token", "Longest request"]
+    if gpus:
+        headers += ["KV cache", "Full requests"]
     parts += [table(headers, (_stage_row(stage)[: len(headers)] for stage in stages)), "", text(_MARKS, "dim")]
     if machines is not None:
         rows = [(it.gpus, "; ".join(given_up(it.layout)) or "nothing") for it in machines]
@@ -39,7 +41,9 @@ def _gpu_row(gpu: GpuFit) -> list[object]:
     if not gpu.stage_ids:
         return [gpu.index, size, _bar(gpu), "", "", "", "none"]
     unknown = "" if gpu.is_complete else " + ?"
-    headroom = text(f"~{gpu.headroom_gib:.1f}{'' if gpu.is_complete else ' - ?'}", "red" * (gpu.headroom_gib < 0))
+    headroom = text(
+        f"~{gpu.headroom_gib:.1f}{'' if gpu.is_complete else ' - ?'}", "red" if gpu.headroom_gib < 0 else ""
+    )
     weights, cache = (
         f"~{size:.1f}{unknown}" if size or not unknown else "?" for size in (gpu.weights_gib, gpu.cache_gib)
     )

@@ -11,12 +11,12 @@ from omni_config.render.console import table, text
 from omni_config.resolve.resolution import Resolution
 
 
-def gpu_table(run: Resolution, replicas: Sequence[Replica]) -> RenderableType:
-    sizes = dict[int | None, float](enumerate(parse_gpus(run.inputs.gpus) if run.inputs.gpus else []))
+def gpu_table(resolution: Resolution, replicas: Sequence[Replica]) -> RenderableType:
+    sizes = dict[int | None, float](enumerate(parse_gpus(resolution.inputs.gpus) if resolution.inputs.gpus else []))
     counts = Counter(replica.stage_id for replica in replicas)
     tenants: dict[str, list[tuple[str, float | None]]] = {}
     for replica in replicas:
-        who = run.stages[replica.stage_id].label
+        who = resolution.stages[replica.stage_id].label
         who += f", replica {replica.number}" if counts[replica.stage_id] > 1 else ""
         who += "" if replica.is_restricted else ", by default"
         who += "" if replica.started_here else ", started elsewhere"

@@ -3,13 +3,13 @@
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from omni_config.memory.choices import Choice
 from omni_config.model.nodes import KeyPath, Node, Source
+from omni_config.project.deployment import Deployment
 from omni_config.releases.selection import installed_version
 from omni_config.render.deploy_file import variable_references
 from omni_config.resolve.resolution import Resolution
@@ -38,8 +38,9 @@ def layout_file(resolution: Resolution, choices: Sequence[Choice], losses: Seque
         f"{SIGNATURE} for {resolution.model} with {machine}.",
         f"# Pass it with {'--config' if only_flags else '--deploy-config'}. Its figures are estimates.",
         *(f"# Gave up {loss}." for loss in losses),
-        *["# The deployment fits as it is."] * (not choices),
     ]
+    if not choices:
+        header.append("# The deployment fits as it is.")
     return "".join(f"{printable(line)}\n" for line in header) + _commented(deploy_yaml(values), reasons)
 
 
@@ -66,7 +67,9 @@ def _as_deploy_file(resolution: Resolution, choices: Sequence[Choice], folder: P
 
         # The engine finds no bundled file by name in `base_config`, so its values are written out.
         file = resolution.inputs.file or resolution.flags.get("deploy_config")
-        values = starting_values(replace(resolution.inputs, file=file, model=resolution.model, serve_flags=()))
+        values = starting_values(
+            Deployment.of(resolution.inputs).changed(file=file, model=resolution.model, serve_flags=())
+        )
     reasons = {}
     for stage, key, value, reason in choices:
         winner = stage.nodes.get(key) if base is not None else None

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 
+from omni_config.analysis import Analysis
 from omni_config.model.placement import Placement
 from omni_config.model.plan import Plan
 from omni_config.model.settings import Setting, dotted
@@ -16,24 +17,27 @@ from omni_config.text.credentials import mask_argv
 from omni_config.text.wording import show
 
 
-def plan_text(run: Resolution) -> RenderableType:
-    plan = run.plan
+def plan_text(analysis: Analysis) -> RenderableType:
+    resolution = analysis.resolution
+    plan = resolution.plan
     assert plan is not None
     title = f"{plan.pipeline} on {plan.platform}, vLLM-Omni {plan.target}"
-    facts = [("pipeline", run.pipeline_origin), *([("model", plan.model)] if plan.model else [])]
-    facts += [("files", " <- ".join(document.file for document in run.documents))] if run.documents else []
+    facts = [("pipeline", resolution.pipeline_origin), *([("model", plan.model)] if plan.model else [])]
+    facts += (
+        [("files", " <- ".join(document.file for document in resolution.documents))] if resolution.documents else []
+    )
     facts += [("flags", shlex.join(mask_argv(plan.serve_args)))] if plan.serve_args else []
     parts = [text(title, "bold"), _indented(table([], facts))]
     parts += _section("Stages", table([], _graph(plan)))
-    for stage in run.stages:
-        parts += _section(stage.label.capitalize(), table([], list(map(_row, run.settings(stage)))))
+    for stage in resolution.stages:
+        parts += _section(stage.label.capitalize(), table([], list(map(_row, analysis.settings(stage)))))
     if plan.connectors:
         rows = [
             (name, connector["name"], text(show(connector["extra"], width=2000)))
             for name, connector in plan.connectors.items()
         ]
         parts += _section("Connectors", table([], rows))
-    return Group(*parts, *_devices(run))
+    return Group(*parts, *_devices(resolution))
 
 
 def _row(setting: Setting) -> tuple[object, ...]:
@@ -50,33 +54,33 @@ def _graph(plan: Plan) -> Iterator[tuple[str, str, str]]:
             way += f" ({edge.connector})" if edge.connector else ""
             way += ", in chunks" if stage.async_chunk and plan.stages[edge.from_stage].async_chunk else ""
             yield "  |", f"{edge.from_stage} -> {edge.to_stage}", way
-        name = f"[{stage.stage_id}] {stage.model_stage}" + (f" x{stage.num_replicas}" * (stage.num_replicas > 1))
+        name = f"[{stage.stage_id}] {stage.model_stage}" + (f" x{stage.num_replicas}" if stage.num_replicas > 1 else "")
         yield name, stage.execution_type, f"gives {stage.final_output_type}" if stage.final_output_type else ""
 
 
-def _devices(run: Resolution) -> Iterator[RenderableType]:
-    if run.placement is None:
-        yield from _section("GPUs", gpu_table(run, run.replicas))
+def _devices(resolution: Resolution) -> Iterator[RenderableType]:
+    if resolution.placement is None:
+        yield from _section("GPUs", gpu_table(resolution, resolution.replicas))
         return
-    for host in run.placement.stages_by_host():
-        title = f"Host {host}" + (", with the frontend" if host == run.placement.frontend else "")
-        here = [replica for replica in run.replicas if replica.host == host]
-        yield from _section(title, gpu_table(run, here) if here else text("no stage"))
-        command = text(f"  $ {shlex.join(mask_argv(_host_command(run, run.placement, host)))}")
+    for host in resolution.placement.stages_by_host():
+        title = f"Host {host}" + (", with the frontend" if host == resolution.placement.frontend else "")
+        here = [replica for replica in resolution.replicas if replica.host == host]
+        yield from _section(title, gpu_table(resolution, here) if here else text("no stage"))
+        command = text(f"  $ {shlex.join(mask_argv(_host_command(resolution, resolution.placement, host)))}")
         # Unbroken, so that it can be pasted.
         command.no_wrap, command.overflow = True, "ignore"
         yield command
 
 
-def _host_command(run: Resolution, placement: Placement, host: str) -> list[str]:
-    inputs = run.inputs
+def _host_command(resolution: Resolution, placement: Placement, host: str) -> list[str]:
+    inputs = resolution.inputs
     options = [("--deploy-config", inputs.file), ("--pipeline", inputs.pipeline), ("--target", inputs.target)]
     options += [("--platform", None if inputs.platform == "cuda" else inputs.platform)]
     options += [("--pipelines", folder) for folder in inputs.pipelines]
     typed = [str(token) for option in options if option[1] is not None for token in option]
-    flags = run.flags.without(*(["deploy_config"] if inputs.file else []))
+    flags = resolution.flags.without(*(["deploy_config"] if inputs.file else []))
     flags += [token for spec in placement.specs() for token in ("--place", spec)]
-    return ["omni-launch", "serve", run.model or "MODEL", *typed, *flags, "--on-host", host]
+    return ["omni-launch", "serve", resolution.model or "MODEL", *typed, *flags, "--on-host", host]
 
 
 def _section(title: str, body: RenderableType) -> list[RenderableType]:

@@ -1,41 +1,41 @@
 """A first deploy file for a model: the release's own values, less those that do nothing."""
 
 import shlex
-from dataclasses import replace
 from typing import Any
 
+from omni_config.analysis import analyse
 from omni_config.model.findings import ConfigError
 from omni_config.model.plan import Plan
 from omni_config.model.reasons import Reason
+from omni_config.project.deployment import Deployment
 from omni_config.releases.release import Release
-from omni_config.resolve.inputs import Inputs
 from omni_config.resolve.resolution import Resolution
-from omni_config.resolve.resolver import resolve
-from omni_config.rules import run_rules
 from omni_config.text.wording import printable
 from omni_config.text.yaml_output import deploy_yaml
 
 
-def starting_file(inputs: Inputs) -> str | None:
+def starting_file(deployment: Deployment) -> str | None:
     """None if the engine reads no deploy file for this model. Raises ConfigError if the model does not resolve."""
-    resolution, plan = _resolved(inputs)
+    resolution, plan = _resolved(deployment)
     if resolution.is_generic and not resolution.release.switches.generic_diffusion_reads_file:
         return None
     return _header(plan, resolution.release) + deploy_yaml(_values(resolution, plan))
 
 
-def starting_values(inputs: Inputs) -> dict[str, Any]:
+def starting_values(deployment: Deployment) -> dict[str, Any]:
     """What `starting_file` writes out."""
-    return _values(*_resolved(inputs))
+    return _values(*_resolved(deployment))
 
 
-def _resolved(inputs: Inputs) -> tuple[Resolution, Plan]:
-    resolution = resolve(inputs)
+def _resolved(deployment: Deployment) -> tuple[Resolution, Plan]:
+    analysis = analyse(deployment)
+    resolution = analysis.resolution
     if resolution.plan is None and resolution.pipeline is not None and not resolution.documents:
         # Without a bundled file, nothing turns off the streaming that this pipeline lacks.
-        resolution = resolve(replace(inputs, serve_flags=["--no-async-chunk"]))
+        analysis = analysis.again(serve_flags=["--no-async-chunk"])
+        resolution = analysis.resolution
     if resolution.plan is None:
-        raise ConfigError(run_rules(resolution))
+        raise ConfigError(analysis.findings)
     return resolution, resolution.plan
 
 

@@ -41,7 +41,7 @@ class _LaunchCommands(click.Group):
             raise click.ClickException(mask_prose(str(error))) from None
 
 
-@click.group(cls=_LaunchCommands, context_settings={"max_content_width": 110})
+@click.group(cls=_LaunchCommands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="omni-config", prog_name="omni-launch")
 def main() -> None:
     """Run a checked deployment on vLLM-Omni, supervise it, and leave nothing behind."""

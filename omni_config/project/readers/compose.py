@@ -13,12 +13,12 @@ from omni_config.project.kinds import COMPOSE_FILES, is_compose_overlay
 from omni_config.project.readers.docker_run import bind, platform_of_device, short_volume
 from omni_config.project.readers.dockerfile import built_image
 from omni_config.project.readers.images import Image
-from omni_config.project.readers.manifests import Entry, read_documents
+from omni_config.project.readers.manifests import ManifestEntry, read_documents
 from omni_config.project.readers.shell import read_argv
 from omni_config.project.words import Text, Variables, assignments, read_env_file, split_words, substituted
 
 
-def read_compose(document: Entry, host: Filesystem) -> list[Command]:
+def read_compose(document: ManifestEntry, host: Filesystem) -> list[Command]:
     # Unlike a script, a Compose file names files from its own folder.
     host = replace(host, folders=host.folders[:1])
     variables = read_env_file(host.text_of(".env") or Text())
@@ -27,7 +27,7 @@ def read_compose(document: Entry, host: Filesystem) -> list[Command]:
     return [it for layers in layered for it in _Service(layers, document, host, variables).commands()]
 
 
-def _overlaid(name: str, service: Entry, document: Entry, host: Filesystem) -> list[Entry]:
+def _overlaid(name: str, service: ManifestEntry, document: ManifestEntry, host: Filesystem) -> list[ManifestEntry]:
     """What a service adds to: its namesake in an included file, or in the folder's own Compose file."""
     file = next((it.text.location.file for it in service.descendants() if it.plain), None) or ""
     is_partial = ".override." in file or not (service["image"] or service["build"] or service["extends"])
@@ -41,7 +41,9 @@ def _overlaid(name: str, service: Entry, document: Entry, host: Filesystem) -> l
 
 
 class _Service:
-    def __init__(self, layers: list[Entry], document: Entry, host: Filesystem, variables: Variables) -> None:
+    def __init__(
+        self, layers: list[ManifestEntry], document: ManifestEntry, host: Filesystem, variables: Variables
+    ) -> None:
         self._document = document
         self._host = host
         self._variables = variables
@@ -71,13 +73,13 @@ class _Service:
             return command
         return replace(command, callers=(written.partition(":")[0].location, *command.callers))
 
-    def _get(self, key: str) -> Entry:
+    def _get(self, key: str) -> ManifestEntry:
         return next((layer[key] for layer in self._layers if key in layer.mapping), self._layers[0][key])
 
-    def _all(self, key: str) -> list[Entry]:
+    def _all(self, key: str) -> list[ManifestEntry]:
         return [layer[key] for layer in reversed(self._layers) if layer[key]]
 
-    def _text(self, entry: Entry) -> Text:
+    def _text(self, entry: ManifestEntry) -> Text:
         return substituted(entry.text, self._variables)
 
     def _words(self, key: str) -> list[Text] | None:
@@ -86,7 +88,7 @@ class _Service:
             return None
         return [self._text(item) for item in entry.items] if entry.is_list else split_words(self._text(entry))
 
-    def _pairs(self, entry: Entry) -> Variables:
+    def _pairs(self, entry: ManifestEntry) -> Variables:
         named = {name: self._text(it) if it else Text().as_unknown(f"${name}") for name, it in entry.mapping.items()}
         return named | assignments(map(self._text, entry.items))
 

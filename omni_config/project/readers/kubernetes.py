@@ -12,7 +12,7 @@ from omni_config.model.findings import ConfigError
 from omni_config.project.command import Command
 from omni_config.project.filesystem import Filesystem, Mount, read_text
 from omni_config.project.readers.images import Image, platform_of_resource
-from omni_config.project.readers.manifests import Entry, read_documents
+from omni_config.project.readers.manifests import ManifestEntry, read_documents
 from omni_config.project.readers.shell import read_argv
 from omni_config.project.tree import Tree
 from omni_config.project.words import Text, Variables, read_env_file
@@ -21,11 +21,11 @@ _REFERENCE = re.compile(r"\$\$|\$\((\w+)\)")
 # The kubelet leaves these alone, so they are there for `envsubst` or its like.
 _PLACEHOLDER = re.compile(r"\$\{[A-Z_][^{}]*\}|\$[A-Z_]\w*")
 
-_Data = dict[str, Entry | Text | str]
+_Data = dict[str, ManifestEntry | Text | str]
 """A ConfigMap's values; a generated one has paths for them."""
 
 
-def read_kubernetes(documents: Sequence[Entry], host: Filesystem) -> list[Command]:
+def read_kubernetes(documents: Sequence[ManifestEntry], host: Filesystem) -> list[Command]:
     commands = []
     for document in documents:
         config_maps = _ConfigMaps(documents, host, document["metadata"]["namespace"].plain)
@@ -36,7 +36,7 @@ def read_kubernetes(documents: Sequence[Entry], host: Filesystem) -> list[Comman
 
 
 class _ConfigMaps:
-    def __init__(self, documents: Sequence[Entry], host: Filesystem, namespace: str) -> None:
+    def __init__(self, documents: Sequence[ManifestEntry], host: Filesystem, namespace: str) -> None:
         self._documents = documents
         self._host = host
         self._namespace = namespace
@@ -53,7 +53,7 @@ class _ConfigMaps:
             found = by_nearness[max(by_nearness)] if by_nearness else []
         if len(found) != 1:
             return None
-        return {key: value.text if isinstance(value, Entry) else value for key, value in found[0].items()}
+        return {key: value.text if isinstance(value, ManifestEntry) else value for key, value in found[0].items()}
 
     def _among(self, maps: Sequence[tuple[str, str, _Data]], name: str) -> Iterator[_Data]:
         for its_name, namespace, data in maps:
@@ -77,7 +77,7 @@ def _config_maps_of(tree: Tree) -> list[tuple[str, list[tuple[str, str, _Data]]]
     return found
 
 
-def _config_maps(documents: Sequence[Entry], host: Filesystem) -> list[tuple[str, str, _Data]]:
+def _config_maps(documents: Sequence[ManifestEntry], host: Filesystem) -> list[tuple[str, str, _Data]]:
     """With their names and namespaces. Those that Kustomize generates count too."""
     maps: list[tuple[str, str, _Data]] = []
     for document in (it for outer in documents for it in (outer, *outer["items"].items)):
@@ -97,7 +97,9 @@ def _config_maps(documents: Sequence[Entry], host: Filesystem) -> list[tuple[str
     return maps
 
 
-def _container(container: Entry, pod: Entry, config_maps: _ConfigMaps, host: Filesystem) -> list[Command]:
+def _container(
+    container: ManifestEntry, pod: ManifestEntry, config_maps: _ConfigMaps, host: Filesystem
+) -> list[Command]:
     if not (container["command"] or container["args"]):
         return []
     image = Image.named(_with_kustomize_tag(container["image"].text, host), host)
@@ -143,7 +145,7 @@ def _expanded(text: Text, variables: Variables) -> Text:
     return text.replaced(_REFERENCE, value_of)
 
 
-def _environment(container: Entry, config_maps: _ConfigMaps) -> Variables:
+def _environment(container: ManifestEntry, config_maps: _ConfigMaps) -> Variables:
     variables: Variables = {}
     for source in container["envFrom"].items:
         data = config_maps.named(source["configMapRef"]["name"].plain) or {}
@@ -158,7 +160,7 @@ def _environment(container: Entry, config_maps: _ConfigMaps) -> Variables:
     return variables
 
 
-def _mounts(container: Entry, pod: Entry, config_maps: _ConfigMaps) -> list[Mount]:
+def _mounts(container: ManifestEntry, pod: ManifestEntry, config_maps: _ConfigMaps) -> list[Mount]:
     volumes = {volume["name"].plain: volume for volume in pod["volumes"].items}
     mounts = []
     for use in container["volumeMounts"].items:
@@ -169,7 +171,7 @@ def _mounts(container: Entry, pod: Entry, config_maps: _ConfigMaps) -> list[Moun
     return sorted(mounts, key=lambda mount: len(mount.target))
 
 
-def _files_of(sources: Sequence[Entry], config_maps: _ConfigMaps) -> dict[str, Text | str] | None:
+def _files_of(sources: Sequence[ManifestEntry], config_maps: _ConfigMaps) -> dict[str, Text | str] | None:
     files: dict[str, Text | str] = {}
     for source in sources:
         data = config_maps.named(source["configMap"]["name"].plain)

@@ -13,7 +13,7 @@ from omni_config.sources.yaml_tree import syntax_error
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
-class Entry:
+class ManifestEntry:
     """A value in a manifest. Asking for what is absent, or of another shape, gives an empty answer."""
 
     def __init__(self, node: Any, source: Text, key: Any = None) -> None:
@@ -24,15 +24,15 @@ class Entry:
     def __bool__(self) -> bool:
         return self._node is not None and self._node.tag not in ("tag:yaml.org,2002:null", "!reset")
 
-    def __getitem__(self, key: str) -> "Entry":
+    def __getitem__(self, key: str) -> "ManifestEntry":
         return self.mapping.get(key, _ABSENT)
 
     @cached_property
-    def mapping(self) -> dict[str, "Entry"]:
-        merged: dict[str, Entry] = {}
+    def mapping(self) -> dict[str, "ManifestEntry"]:
+        merged: dict[str, ManifestEntry] = {}
         own = {}
         for key, value in self._node.value if isinstance(self._node, yaml.MappingNode) else ():
-            entry = Entry(value, self._source, key)
+            entry = ManifestEntry(value, self._source, key)
             if key.value == "<<":
                 for part in entry.items or [entry]:
                     merged = part.mapping | merged
@@ -41,8 +41,8 @@ class Entry:
         return merged | own
 
     @property
-    def items(self) -> list["Entry"]:
-        return [Entry(item, self._source) for item in self._node.value] if self.is_list else []
+    def items(self) -> list["ManifestEntry"]:
+        return [ManifestEntry(item, self._source) for item in self._node.value] if self.is_list else []
 
     @property
     def is_list(self) -> bool:
@@ -68,20 +68,20 @@ class Entry:
             return Text()
         return self._source[self._key.start_mark.index : max(self._key.end_mark.index, self._node.end_mark.index)]
 
-    def descendants(self) -> Iterator["Entry"]:
+    def descendants(self) -> Iterator["ManifestEntry"]:
         yield self
         for child in (*self.mapping.values(), *self.items):
             yield from child.descendants()
 
 
-_ABSENT = Entry(None, Text())
+_ABSENT = ManifestEntry(None, Text())
 
 
-def read_documents(text: Text) -> list[Entry]:
+def read_documents(text: Text) -> list[ManifestEntry]:
     """Raises ConfigError for what is not YAML, or is past a limit."""
     file = text.location.file or ""
     try:
         measured(yaml.parse(text.value, Loader=_Loader), file)
-        return [Entry(node, text) for node in yaml.compose_all(text.value, Loader=_Loader)]
+        return [ManifestEntry(node, text) for node in yaml.compose_all(text.value, Loader=_Loader)]
     except yaml.YAMLError as error:
         raise syntax_error(error, text.value, file) from None

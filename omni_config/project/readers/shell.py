@@ -15,7 +15,7 @@ from omni_config.project.command import Command, Surroundings
 from omni_config.project.readers.images import after_installing
 from omni_config.project.readers.programs import Script, recognise, with_job_gpus
 from omni_config.project.readers.shell_state import State
-from omni_config.project.readers.shell_words import Expander, Source
+from omni_config.project.readers.shell_words import Expander, ShellSource
 from omni_config.project.words import HOLE, Text
 
 _MOST_STEPS = 20_000
@@ -73,7 +73,7 @@ class _Shell:
     def __init__(self) -> None:
         self.commands: list[Command] = []
         self.documents: list[Text] = []
-        self._functions: dict[str, tuple[Source, Node]] = {}
+        self._functions: dict[str, tuple[ShellSource, Node]] = {}
         self._called: set[str] = set()
         self._running: list[object] = []
         """The functions and scripts under way, none of which is entered again."""
@@ -82,7 +82,7 @@ class _Shell:
         self._just_served = False
 
     def script(self, text: Text, state: State, *, with_unused_functions: bool = False) -> None:
-        source = Source(text.with_holes(_TEMPLATE))
+        source = ShellSource(text.with_holes(_TEMPLATE))
         self._visit(source, source.root, state)
         for name in list(self._functions) if with_unused_functions else ():
             if name not in self._called:
@@ -108,7 +108,7 @@ class _Shell:
         yield
         self._running.pop()
 
-    def _visit(self, source: Source, node: Node, state: State, redirects: Sequence[Node] = ()) -> None:
+    def _visit(self, source: ShellSource, node: Node, state: State, redirects: Sequence[Node] = ()) -> None:
         self._steps += 1
         if self._depth >= limits.NESTING or self._steps > _MOST_STEPS:
             limit = (
@@ -153,12 +153,12 @@ class _Shell:
             self._each(source, children, state)
         self._depth -= 1
 
-    def _each(self, source: Source, nodes: Sequence[Node], state: State) -> State:
+    def _each(self, source: ShellSource, nodes: Sequence[Node], state: State) -> State:
         for node in nodes:
             self._visit(source, node, state)
         return state
 
-    def _list(self, source: Source, node: Node, state: State, redirects: Sequence[Node]) -> None:
+    def _list(self, source: ShellSource, node: Node, state: State, redirects: Sequence[Node]) -> None:
         steps = []
         while node.type == "list":
             steps.append((any(child.type == "||" for child in node.children), node.named_children[-1]))
@@ -172,7 +172,7 @@ class _Shell:
             if is_guarded:
                 state.meet([state.copy(), branch])
 
-    def _choice(self, source: Source, node: Node, state: State) -> None:
+    def _choice(self, source: ShellSource, node: Node, state: State) -> None:
         clauses = [it for it in node.named_children if it.type in ("elif_clause", "else_clause", "case_item")]
         bodies = [clause.named_children for clause in clauses]
         if node.type != "case_statement":
@@ -184,10 +184,10 @@ class _Shell:
             bodies.append([])
         state.meet([self._each(source, body, state.copy()) for body in bodies])
 
-    def _expander(self, source: Source, state: State) -> Expander:
+    def _expander(self, source: ShellSource, state: State) -> Expander:
         return Expander(source, state, lambda node: self._visit(source, node, state))
 
-    def _assign(self, source: Source, node: Node, state: State) -> str:
+    def _assign(self, source: ShellSource, node: Node, state: State) -> str:
         name, bracket, _ = source.plain(node.child_by_field_name("name")).partition("[")
         value, expander = node.child_by_field_name("value"), self._expander(source, state)
         appends = any(child.type == "+=" for child in node.children)
@@ -205,7 +205,7 @@ class _Shell:
             state.exported.add(name)
         return name
 
-    def _declare(self, source: Source, node: Node, state: State) -> None:
+    def _declare(self, source: ShellSource, node: Node, state: State) -> None:
         keyword = node.children[0].type
         letters = "".join(it for it in map(source.plain, node.named_children) if it.startswith("-"))
         for child in node.named_children:
@@ -215,7 +215,7 @@ class _Shell:
             elif keyword == "unset" or (keyword == "local" and child.type == "variable_name"):
                 state.variables.pop(name, None)
 
-    def _command(self, source: Source, node: Node, state: State, redirects: Sequence[Node]) -> None:
+    def _command(self, source: ShellSource, node: Node, state: State, redirects: Sequence[Node]) -> None:
         expander, own = self._expander(source, state), state.copy()
         nodes, written, given, after = [], [], None, []
         pending = [*node.named_children, *redirects]

@@ -33,7 +33,7 @@ def _parser() -> Parser:
     return Parser(Language(tree_sitter_bash.language()))
 
 
-class Source:
+class ShellSource:
     """Shell code and its syntax tree."""
 
     def __init__(self, text: Text) -> None:
@@ -49,22 +49,22 @@ class Source:
         return self.text.value[node.start_byte : node.end_byte] if node else ""
 
 
-class _Part(NamedTuple):
+class _WordPart(NamedTuple):
     text: Text
     splits: bool = False
 
 
-_BREAK = _Part(Text.of(" "), splits=True)
+_BREAK = _WordPart(Text.of(" "), splits=True)
 
 
 class Expander:
-    def __init__(self, source: Source, state: State, run: Callable[[Node], None]) -> None:
+    def __init__(self, source: ShellSource, state: State, run: Callable[[Node], None]) -> None:
         self._source = source
         self._state = state
         self._run = run
 
     def words(self, nodes: Sequence[Node]) -> list[Text]:
-        parts: list[_Part] = []
+        parts: list[_WordPart] = []
         for before, node in zip([None, *nodes], nodes, strict=False):
             # The grammar ends a word at a continued line, and the shell does not.
             if before and self._source.text.value[before.end_byte : node.start_byte].replace("\\\n", ""):
@@ -93,54 +93,54 @@ class Expander:
             return self._source.text[start : body.end_byte]
         return Text.joined(it.text for it in self._between(body, start, body.end_byte, _ESCAPE_IN_DOCUMENT))
 
-    def _parts(self, node: Node, *, quoted: bool) -> Iterator[_Part]:
+    def _parts(self, node: Node, *, quoted: bool) -> Iterator[_WordPart]:
         written = self._source[node]
         if node.type == "string":
             yield from list(self._between(node, node.start_byte + 1, node.end_byte - 1, _ESCAPE_IN_QUOTES)) or (
-                [] if "@" in written.value else [_Part(Text())]
+                [] if "@" in written.value else [_WordPart(Text())]
             )
         elif node.type == "raw_string" and not quoted:
-            yield _Part(written[1:-1])
+            yield _WordPart(written[1:-1])
         elif node.type == "ansi_c_string":
-            yield _Part(written.as_unknown() if "\\" in written.value else written[2:-1])
+            yield _WordPart(written.as_unknown() if "\\" in written.value else written[2:-1])
         elif node.type in ("concatenation", "command_name"):
             yield from self._sequence(node.children, node.start_byte, node.end_byte, quoted=quoted)
         elif node.type in ("simple_expansion", "expansion"):
             yield from self._variable(node, written, quoted=quoted)
         elif node.type == "command_substitution":
-            yield _Part(self._output(node) or written.as_unknown(), splits=not quoted)
+            yield _WordPart(self._output(node) or written.as_unknown(), splits=not quoted)
         elif node.type in (*_EXPANDED, "brace_expression", "ERROR") or (not quoted and _WILDCARD.match(written.value)):
-            yield _Part(written.as_unknown())
+            yield _WordPart(written.as_unknown())
         else:
-            yield _Part(_unescaped(written, _ESCAPE_IN_QUOTES if quoted else _ESCAPE))
+            yield _WordPart(_unescaped(written, _ESCAPE_IN_QUOTES if quoted else _ESCAPE))
 
-    def _sequence(self, nodes: Sequence[Node], start: int, end: int, *, quoted: bool) -> Iterator[_Part]:
+    def _sequence(self, nodes: Sequence[Node], start: int, end: int, *, quoted: bool) -> Iterator[_WordPart]:
         for node in nodes:
             if start < node.start_byte:
-                yield _Part(_unescaped(self._source.text[start : node.start_byte], _ESCAPE), splits=not quoted)
+                yield _WordPart(_unescaped(self._source.text[start : node.start_byte], _ESCAPE), splits=not quoted)
             for part in self._parts(node, quoted=quoted):
                 # Only within `${X:+...}` does the grammar leave spaces inside a word.
                 is_bare = node.type == "word" and not quoted and "\\" not in self._source.plain(node)
                 yield part._replace(splits=True) if is_bare else part
             start = node.end_byte
         if start < end:
-            yield _Part(self._source.text[start:end], splits=not quoted)
+            yield _WordPart(self._source.text[start:end], splits=not quoted)
 
-    def _between(self, node: Node, start: int, end: int, escape: re.Pattern[str]) -> Iterator[_Part]:
+    def _between(self, node: Node, start: int, end: int, escape: re.Pattern[str]) -> Iterator[_WordPart]:
         for child in node.children:
             if child.type in _EXPANDED:
                 # The grammar counts the spaces before an expansion as part of it.
                 begins = child.end_byte - len(self._source.plain(child).lstrip())
                 if start < begins:
-                    yield _Part(_unescaped(self._source.text[start:begins], escape))
+                    yield _WordPart(_unescaped(self._source.text[start:begins], escape))
                 yield from self._parts(child, quoted=True)
                 start = child.end_byte
         if start < end:
-            yield _Part(_unescaped(self._source.text[start:end], escape))
+            yield _WordPart(_unescaped(self._source.text[start:end], escape))
 
-    def _variable(self, node: Node, written: Text, *, quoted: bool) -> Iterator[_Part]:
+    def _variable(self, node: Node, written: Text, *, quoted: bool) -> Iterator[_WordPart]:
         match = _EXPANSION.search(written.value)
-        hole = _Part(written.as_unknown())
+        hole = _WordPart(written.as_unknown())
         if match is None or written.value[: match.start()].strip():
             yield hole
             return
@@ -162,15 +162,15 @@ class Expander:
         elif value is None:
             yield hole
         elif operator in ("#", "%") and isinstance(value, Text):
-            yield _Part(_trimmed(value, match[3], self._source.text.value[start:end]) or hole.text, not quoted)
+            yield _WordPart(_trimmed(value, match[3], self._source.text.value[start:end]) or hole.text, not quoted)
         elif start < end and operator not in ("-", "=", "?"):
             yield hole
         elif isinstance(value, Text):
             # An empty variable is mostly one that a test guards, or one that the user is to fill in.
-            yield hole if is_unknown or (quoted and not value and _is_alone(node)) else _Part(value, not quoted)
+            yield hole if is_unknown or (quoted and not value and _is_alone(node)) else _WordPart(value, not quoted)
         else:
-            gap = _Part(_BREAK.text, splits=not quoted or "*" not in (name, index))
-            yield from [part for word in value for part in (gap, _Part(word, not quoted))][1:]
+            gap = _WordPart(_BREAK.text, splits=not quoted or "*" not in (name, index))
+            yield from [part for word in value for part in (gap, _WordPart(word, not quoted))][1:]
 
     def _look_up(self, name: str, index: str | None) -> Value | None:
         variables = self._state.variables

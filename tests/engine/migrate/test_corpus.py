@@ -11,6 +11,7 @@ from vllm_omni.config.pipeline_registry import OMNI_PIPELINES
 import omni_config
 from omni_config.migrate.legacy import RefusedError
 from omni_config.migrate.migration import migrate
+from omni_config.project.deployment import Deployment
 from omni_config.resolve.inputs import Inputs
 from tests.engine.config import oracle
 from tests.engine.migrate.corpus import legacy_files, platform_of
@@ -34,7 +35,7 @@ def attempts(target, tmp_path_factory):
         for file in legacy_files(release):
             found.append(attempt := Attempt(release, file, yaml.safe_load(file.read_text())))
             try:
-                text = migrate(Inputs(file, platform=platform_of(file), target=target)).text
+                text = migrate(Deployment.of(Inputs(file, platform=platform_of(file), target=target))).text
             except RefusedError as error:
                 attempt.refusal = error.findings[0].message
             else:
@@ -84,7 +85,9 @@ def test_each_refusal_is_true(attempts, target, tmp_path):
         for mode in attempt.legacy["modes"]:
             assert len(mode["stages"]) < len(stages)
             result = tmp_path / "mode.yaml"
-            result.write_text(migrate(Inputs(attempt.file, platform=platform, target=target), mode["mode"]).text)
+            result.write_text(
+                migrate(Deployment.of(Inputs(attempt.file, platform=platform, target=target)), mode["mode"]).text
+            )
             assert_intact([stages[stage_id] for stage_id in mode["stages"]], result, platform, tmp_path)
 
 

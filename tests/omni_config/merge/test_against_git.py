@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from omni_config.merge.merger import merge
+from omni_config.project.deployment import Deployment
 from omni_config.resolve.inputs import Inputs
 from tests.omni_config.diff.workbench import FLAT, write
 
@@ -117,7 +118,7 @@ def test_the_merge_is_never_worse_than_git(seed, tmp_path, monkeypatch):
     write(base=base, ours=ours, theirs=theirs, common=FLAT, other=FLAT + "    seed: 9\n")
 
     git = subprocess.run(["git", "merge-file", "-p", "ours.yaml", "base.yaml", "theirs.yaml"], capture_output=True)
-    result = merge(["base.yaml", "ours.yaml", "theirs.yaml"], Inputs(target="0.30.0"))
+    result = merge(["base.yaml", "ours.yaml", "theirs.yaml"], Deployment.of(Inputs(target="0.30.0")))
 
     old, own, new = map(settings, texts)
     expected = three_way(old, own, new), three_way(old, new, own)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from omni_config import compile_plan
 from omni_config.diff.compare import Side, compare
 from omni_config.merge.merger import merge
+from omni_config.project.deployment import Deployment
 from omni_config.resolve.inputs import Inputs
 
 TARGET = "0.30.0"
@@ -111,14 +112,16 @@ class Folder(tempfile.TemporaryDirectory):
         return [([s.model_dump(exclude=names) for s in plan.stages], list(plan.connectors.values())) for plan in plans]
 
     def merge(self, *texts):
-        result = merge([self.add(f"side{index}", text) for index, text in enumerate(texts)], Inputs(target=TARGET))
+        result = merge(
+            [self.add(f"side{index}", text) for index, text in enumerate(texts)], Deployment.of(Inputs(target=TARGET))
+        )
         assert not result.conflicts
         assert result.text.startswith("# Keep me.\n")
         return result.text
 
     def differences(self, one, other, platform):
-        inputs = Inputs(target=TARGET, platform=platform)
-        return compare(*Side.pair((self.add("a", one), inputs), (self.add("b", other), inputs)))
+        files = self.add("a", one), self.add("b", other)
+        return compare(*Side.pair(*((it, Deployment.of(Inputs(it, target=TARGET, platform=platform))) for it in files)))
 
 
 @examples

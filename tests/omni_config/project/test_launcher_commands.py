@@ -3,7 +3,8 @@
 import pytest
 from click.testing import CliRunner
 
-from omni_config.project.deployments import Project
+from omni_config.analysis import analyse
+from omni_config.locate import locate
 from omni_config.project.readers import launcher_options
 from omni_launch.cli import main as launcher
 from tests.omni_config.project.repositories import check
@@ -16,7 +17,7 @@ def test_exported_manifests_pass(write, options):
     arguments = ["export", "kubernetes", "Qwen/Qwen3-Omni-30B-A3B-Instruct", "--image=a/b:1", *options]
     write({"a.yaml": CliRunner().invoke(launcher, arguments, catch_exceptions=False).stdout})
     assert check("--strict", notes=()) == []
-    assert {it.resolution.pipeline.model_type for it in Project.around("a.yaml").deployments} == {"qwen3_omni_moe"}
+    assert {analyse(it).resolution.pipeline.model_type for it in locate().deployments} == {"qwen3_omni_moe"}
 
 
 def test_the_launchers_options_are_all_known():

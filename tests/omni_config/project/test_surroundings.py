@@ -3,9 +3,7 @@
 import json
 
 import pytest
-from click.testing import CliRunner
 
-from omni_config.cli import main
 from tests.omni_config.project.repositories import OMNI, TTS, listed, run
 
 MISSPELT = "pipeline: voxcpm2\nstages:\n  - {stage_id: 0, max_num_seq: 2}\n"
@@ -193,10 +191,3 @@ def test_the_api_server_module_takes_only_vllms_flags(write):
 def test_an_overlong_path_is_not_quoted_whole(write):
     result = run("check", "x" * 5000)
     assert (result.exit_code, "does not exist" in result.output, len(result.output) < 500) == (2, True, True)
-
-
-@pytest.mark.parametrize("command", ["check", "render", "fit"])
-@pytest.mark.parametrize(("name", "is_advised"), [("Qwen/Qwen2.5-Omni-7B", True), ("prod/deploy.yaml", False)])
-def test_a_model_in_the_place_of_a_file(write, command, name, is_advised):
-    result = CliRunner().invoke(main, [command, name])
-    assert (result.exit_code, "`--model`" in result.output) == (2, is_advised)

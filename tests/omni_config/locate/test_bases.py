@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from omni_config.project.deployments import Project
+from omni_config.locate import locate_one
 
 
 @pytest.mark.parametrize(
@@ -27,5 +27,5 @@ def test_an_inheritor_is_found_however_it_names_its_base(write, line):
             "other/top.yaml": "base_config: base.yaml\n",
         }
     )
-    inheritors = Project.around("base.yaml").inheritors_of("base.yaml")
+    inheritors = locate_one(["base.yaml"]).readers_of(str(Path("base.yaml").absolute()))
     assert {it.file for it in inheritors} == {Path("middle.yaml"), Path("prod/top.yaml")}

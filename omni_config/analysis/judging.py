@@ -1,17 +1,19 @@
-"""Checks one deployment, on one platform or on all."""
+"""Runs the rules on one deployment, on one platform or on all."""
 
 from collections.abc import Collection
 from dataclasses import replace
 
-from omni_config.lint.commands import about_the_command, at_home, flags_that_its_program_lacks, for_the_pinned_release
-from omni_config.lint.uncertainty import certain
+from omni_config.analysis.commands import (
+    about_the_command,
+    at_home,
+    flags_that_its_program_lacks,
+    for_the_pinned_release,
+)
+from omni_config.analysis.uncertainty import certain
 from omni_config.model.findings import Finding
-from omni_config.model.nodes import Location
-from omni_config.project.configuration import Settings
 from omni_config.project.deployment import Deployment
 from omni_config.releases.selection import select_release
-from omni_config.resolve.inputs import ALL_PLATFORMS as ALL_PLATFORMS
-from omni_config.resolve.inputs import Inputs
+from omni_config.resolve.inputs import ALL_PLATFORMS, Inputs
 from omni_config.resolve.resolution import Resolution
 from omni_config.resolve.resolver import resolve
 from omni_config.rules import in_order, run_rules
@@ -25,19 +27,13 @@ def platforms_of(inputs: Inputs) -> list[str]:
     return list(select_release(inputs.target, inputs.pipelines)[0].table("facts")["platforms"])
 
 
-def check_deployment(inputs: Inputs, ignored: Collection[str] = ()) -> list[Finding]:
-    place = Location(None if inputs.file is None else str(inputs.file))
-    return findings_of(Deployment(place, inputs, Settings(table={"ignore": list(ignored)})))
-
-
-def findings_of(deployment: Deployment) -> list[Finding]:
+def judge(deployment: Deployment, usual: Resolution) -> list[Finding]:
     """A finding that holds on only some of the platforms says on which."""
     platforms = platforms_of(deployment.inputs)
     ignored = deployment.settings.ignored_rules(deployment.file)
     seen_on: dict[Finding, list[str]] = {}
     for platform in platforms:
-        is_usual = platform == deployment.resolution.inputs.platform
-        resolution = deployment.resolution if is_usual else resolve(replace(deployment.inputs, platform=platform))
+        resolution = usual if platform == usual.inputs.platform else resolve(replace(usual.inputs, platform=platform))
         for finding in _findings(deployment, resolution, ignored):
             seen_on.setdefault(finding, []).append(platform)
     findings = []

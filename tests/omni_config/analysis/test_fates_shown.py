@@ -6,12 +6,12 @@ import re
 import pytest
 from rich.console import Console
 
+from omni_config.analysis import analyse
 from omni_config.diff.compare import Side, compare
+from omni_config.project.deployment import Deployment
 from omni_config.render.explanation import explanation
 from omni_config.render.plan_text import plan_text
 from omni_config.resolve.inputs import Inputs
-from omni_config.resolve.resolver import resolve
-from omni_config.rules import run_rules
 from tests.omni_config.resolve.test_fates import resolutions
 from tests.omni_config.rules.examples import TARGETS, invoke, write_files
 
@@ -42,7 +42,9 @@ def test_what_a_stage_never_reads_is_dead_to_every_command(tmp_path, start, sett
     explained = [line for line in lines("explain", setting.partition(":")[0], "with.yaml") if place in line]
     assert [line.split()[0] for line in explained] == ["ignored"]
     assert all("ignored" in line for line in lines("render", "with.yaml") if place in line)
-    sides = [(str(tmp_path / name), Inputs(serve_flags=flags)) for name in ("without.yaml", "with.yaml")]
+    sides = [
+        (name, Deployment.of(Inputs(tmp_path / name, serve_flags=flags))) for name in ("without.yaml", "with.yaml")
+    ]
     assert compare(*Side.pair(*sides)) == []
 
 
@@ -53,11 +55,11 @@ def test_render_shows_each_replica_that_a_role_starts(tmp_path):
 
 
 def test_a_resolution_cannot_be_changed():
-    run = resolve(Inputs(pipeline="voxcpm2"))
+    resolution = analyse(Deployment.of(Inputs(pipeline="voxcpm2"))).resolution
     with pytest.raises(dataclasses.FrozenInstanceError):
-        run.async_chunk = True
+        resolution.async_chunk = True
     with pytest.raises(TypeError):
-        run.stages[0].values["max_num_seqs"] = 1
+        resolution.stages[0].values["max_num_seqs"] = 1
 
 
 def printed(renderable):
@@ -73,33 +75,39 @@ def lines_at(node, lines):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_commands_give_each_setting_the_same_fate(tmp_path, target):
-    nothing = Side.of("other", resolve(Inputs(pipeline="gepard", target=target)))
+    nothing = Side.of("other", analyse(Deployment.of(Inputs(pipeline="gepard", target=target))))
     seen = set()
-    for case, run in resolutions(tmp_path, target, range(80)):
-        if not run.resolves or not run.documents:
+    for case, resolved in resolutions(tmp_path, target, range(80)):
+        analysis = analyse(Deployment.of(resolved.inputs))
+        resolution = analysis.resolution
+        if not resolution.resolves or not resolution.documents:
             continue
         called_dead = {
             setting
-            for finding in run_rules(run)
+            for finding in analysis.findings
             if finding.node and re.search("(has|have) no effect|changes nothing", finding.message)
             for setting in finding.node.settings()
         }
-        compared = {it.b.node for it in compare(nothing, Side.of("case", run)) if it.b}
-        rendered = printed(plan_text(run))
-        for setting, fate in run.fates():
+        compared = {it.b.node for it in compare(nothing, Side.of("case", analysis)) if it.b}
+        rendered = printed(plan_text(analysis))
+        for setting, fate in resolution.fates():
             # A value for one stage has one fate; one for all may have another on each.
             if setting.location.file not in case.files or setting.address[0] is None or not setting.value:
                 continue
             if setting.address[1] in [(), ("stage_id",)]:
                 continue
+            if fate.status == "in-force":
+                fate = analysis.refusal_of(setting) or fate
             context, in_force = f"{setting.key} at {setting.location} in {case}", fate.status == "in-force"
-            explained = lines_at(setting, printed(explanation(run, (str(setting.address[1][-1]),), None)))
+            explained = lines_at(setting, printed(explanation(analysis, (str(setting.address[1][-1]),), None)))
             assert explained, context
             assert all(line.strip().startswith(fate.status.replace("-", " ")) for line in explained), context
             marks = [re.findall("; (ignored|refused): ", line) for line in lines_at(setting, rendered)]
             assert all(mark == ([] if in_force else [fate.status]) for mark in marks), context
             assert fate.status in ("in-force", "refused") or setting not in compared, context
-            assert not (in_force and setting in called_dead and not run.ledger.displaced_something(setting)), context
+            assert not (in_force and setting in called_dead and not resolution.ledger.displaced_something(setting)), (
+                context
+            )
             seen.add((fate.status, setting in called_dead, setting in compared, bool(lines_at(setting, rendered))))
     assert seen >= {
         ("in-force", False, True, True),

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from omni_config.lint.repository import check_file
-from omni_config.project.deployments import Project
+from omni_config.analysis import analyse
+from omni_config.locate.searches import Searches
 from omni_config.sources.files import reader_with
 from tests.omni_config.diff.workbench import commit, git
 from tests.omni_config.project.repositories import CONNECTOR, MISSPELT, STAGES, TTS, check, run
@@ -34,11 +34,15 @@ def test_serve_flags_leave_the_hook_its_files(write, flags):
 
 def test_one_file_is_checked_as_an_editor_holds_it(write):
     write({"a.sh": f"docker run -v ./d:/d x {TTS} --deploy-config /d/a.yaml", "d/a.yaml": STAGES})
-    project = Project.around("a.sh")
-    assert [str(it.place) for it in project.users_of("d/a.yaml")] == ["a.sh:1"]
-    findings = check_file(Path("d/a.yaml"), reader_with({"d/a.yaml": MISSPELT}), project)
-    assert [(it.rule, it.line) for it in findings if it.severity == "error"] == [("unknown-key", 3)]
-    assert [it.column for it in check_file(Path("new.sh"), reader_with({"new.sh": f"{TTS} -x"}))] == [49]
+    searches = Searches()
+
+    def errors(name, text):
+        (deployment,) = searches.locate(str(Path(name).absolute()), reader_with({name: text})).deployments
+        return str(deployment.place), [(it.rule, it.line) for it in analyse(deployment).errors]
+
+    assert errors("d/a.yaml", STAGES) == ("a.sh:1", [])
+    assert errors("d/a.yaml", MISSPELT) == ("a.sh:1", [("unknown-key", 3)])
+    assert errors("new.sh", f"{TTS} -x") == ("new.sh:1", [("unknown-flag", 1)])
 
 
 def test_a_deploy_file_needs_no_reader(write):

@@ -21,6 +21,9 @@ class Bases:
         chain = self._chain(overlay) if overlay else None
         return chain is None or self._real(base) in chain
 
+    def is_or_may_include(self, file: str, base: str) -> bool:
+        return self._real(file) == self._real(base) or self.may_include(file, base)
+
     def _read_chain(self, file: str) -> set[str] | None:
         """None where only the resolver can tell, as with an interpolation."""
         chain: set[str] = set()

@@ -2,61 +2,64 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from omni_config.model.findings import Finding
 from omni_config.model.nodes import Location
 from omni_config.project.deployment import Deployment
-from omni_config.project.filesystem import read_text
-from omni_config.project.tree import Tree
+from omni_config.project.filesystem import Filesystem, read_text
+from omni_config.resolve.resolution import Resolution
 from omni_config.rules.suppression import MARKER, Ignore, can_be_ignored, covers, parse_comment, report_unused
 
 _MARKDOWN_COMMENT = re.compile(r"<!--\s*omni-config\s*:")
 
 
-def apply_comments(results: Mapping[Deployment, list[Finding]], tree: Tree) -> dict[Deployment, list[Finding]]:
-    by_file: dict[str, list[Ignore]] = {}
-    used: set[Ignore] = set()
-    kept: dict[Deployment, list[Finding]] = {}
-    for deployment, findings in results.items():
-        for file in _files_of(deployment):
-            if file not in by_file:
-                by_file[file] = list(_ignores(file, tree))
-        ignores = [ignore for file in _files_of(deployment) for ignore in by_file[file]]
+class Comments:
+    """Those in the files that a command is put together from."""
+
+    def __init__(self, deployment: Deployment, resolution: Resolution, findings: Sequence[Finding]) -> None:
+        assert deployment.command is not None
+        files = deployment.command.surroundings.files
+        self.by_file = {file: list(_ignores(file, files)) for file in _files_of(deployment, resolution)}
+        self.used: set[Ignore] = set()
+        self.kept: list[Finding] = []
+        """The findings that none of them hides."""
+        ignores = [ignore for in_one_file in self.by_file.values() for ignore in in_one_file]
         # A comment on the command covers all that is said of it, wherever the word came from.
         whole = [it for it in ignores if it.place.file == deployment.place.file and deployment.line in it.lines]
-        kept[deployment] = []
         for finding in findings:
             matching = [it for it in ignores if it.rule == finding.rule and (it in whole or covers(it, finding))]
-            used.update(matching)
+            self.used.update(matching)
             if not matching:
-                kept[deployment].append(finding)
-            elif not can_be_ignored(finding, deployment.resolution):
+                self.kept.append(finding)
+            elif not can_be_ignored(finding, resolution):
                 advice = finding.help or "an error that leaves no plan cannot be ignored"
-                kept[deployment].append(replace(finding, help=advice))
-    for file, ignores in by_file.items():
-        readers = [it for it in results if file in _files_of(it)] if ignores else []
-        is_certain = all(it.resolution.resolves and not (it.unknown or it.resolution.ledger.unknown) for it in readers)
-        reports = [report_unused(it, is_certain) for it in ignores if it not in used]
-        for report in filter(None, reports):
-            if not any(it.rule == report.rule and covers(it, report) for it in ignores):
-                kept[readers[0]].append(report)
-    return kept
+                self.kept.append(replace(finding, help=advice))
+
+    def files_with_unused(self) -> list[str]:
+        return [file for file, ignores in self.by_file.items() if not self.used.issuperset(ignores)]
+
+    def report_unused(self, file: str, others: Sequence["Comments"], all_rules_ran: bool) -> list[Finding]:
+        """`others` are those of the other commands that the file is part of."""
+        ignores, used = self.by_file[file], self.used.union(*(other.used for other in others))
+        reports = filter(None, (report_unused(it, all_rules_ran) for it in ignores if it not in used))
+        return [
+            report for report in reports if not any(it.rule == report.rule and covers(it, report) for it in ignores)
+        ]
 
 
-def _files_of(deployment: Deployment) -> set[str]:
+def _files_of(deployment: Deployment, resolution: Resolution) -> list[str]:
     """Those whose comments the deploy file's own reading has not seen."""
-    if deployment.command is None:
-        return set()
-    run = deployment.resolution
-    embedded = [it.file for it in (*run.documents, *run.other_documents) if it.text is None and it.root.location.line]
+    assert deployment.command is not None
+    documents = [*resolution.documents, *resolution.other_documents]
+    embedded = [it.file for it in documents if it.text is None and it.root.location.line]
     written = [word.location.file for word in deployment.command.arguments]
-    return set(filter(None, [deployment.place.file, deployment.command.place.file, *written, *embedded]))
+    return sorted(set(filter(None, [deployment.place.file, deployment.command.place.file, *written, *embedded])))
 
 
-def _ignores(file: str, tree: Tree) -> Iterator[Ignore]:
-    path = os.path.abspath(file)
+def _ignores(file: str, files: Filesystem) -> Iterator[Ignore]:
+    path, tree = os.path.abspath(file), files.tree
     text = read_text(tree, path) if b"omni-config" in (tree.content(path) or b"").replace(b"\0", b"") else None
     lines = text.value.split("\n") if text else []
     for number, line in enumerate(lines):

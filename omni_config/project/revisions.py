@@ -7,10 +7,13 @@ import re
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from omni_config.model.findings import refusal
 from omni_config.model.nodes import Location
+from omni_config.project.kinds import kind_by_name
+from omni_config.project.tree import Tree, is_inside
 from omni_config.sources.files import read_disk
 from omni_config.text.wording import printable
 
@@ -58,6 +61,9 @@ class Revision:
 
     def files(self) -> list[str]:
         """By their paths from the root."""
+        if not self.name or self.name.startswith(":"):
+            staged = git("-C", str(self.top), "ls-files", "-z").split(b"\0")
+            return [os.fsdecode(name) for name in staged if name]
         listed = git("ls-tree", "-r", "-z", "--full-tree", self.name).split(b"\0")
         return [os.fsdecode(entry.partition(b"\t")[2]) for entry in listed if b" blob " in entry[:12]]
 
@@ -69,7 +75,7 @@ class Revision:
         for name in names:
             *kind, size = answers.readline().split()
             body = answers.read(int(size) + 1)[:-1] if size.isdigit() else b""
-            if kind[-1] == b"blob":
+            if kind[-1:] == [b"blob"]:
                 contents[name] = body
         return contents
 
@@ -91,7 +97,47 @@ class Revision:
         return None
 
 
-def locate(argument: str) -> tuple[Path, Revision | None]:
+class RevisionTree(Tree):
+    """The files of a repository as they were."""
+
+    def __init__(self, revision: Revision) -> None:
+        super().__init__(str(revision.top), self._read)
+        self._revision = revision
+        self._paths = {f"{self.root}/{name}": name for name in revision.files()}
+        self._folders: dict[str, tuple[set[str], set[str]]] = {}
+        for path in self._paths:
+            is_file = True
+            while path != self.root:
+                path, name = os.path.split(path)
+                self._folders.setdefault(path, (set(), set()))[is_file].add(name)
+                is_file = False
+
+    def is_folder(self, path: str) -> bool:
+        return path in self._folders if is_inside(path, self.root) else os.path.isdir(path)
+
+    def _list(self, folder: str) -> tuple[list[str], list[str]]:
+        folders, files = self._folders.get(folder, (set(), set()))
+        return sorted(folders), sorted(files)
+
+    @cached_property
+    def _searched(self) -> dict[str, bytes]:
+        """One git process for all the files that a search opens."""
+        return self._revision.contents(
+            [name for name in self._paths.values() if kind_by_name(name) not in (None, "markdown")]
+        )
+
+    def _read(self, path: Path) -> bytes:
+        full = os.path.abspath(path)
+        if not is_inside(full, self.root):
+            return read_disk(path)
+        if self._paths.get(full) in self._searched:
+            return self._searched[self._paths[full]]
+        if not any(str(it) in self._paths for it in (Path(full), *Path(full).parents)):
+            raise FileNotFoundError(errno.ENOENT, "no such file in that revision")
+        return self._revision.read(path)
+
+
+def split_revision(argument: str) -> tuple[Path, Revision | None]:
     """The file that `path` or `REV:path` names. A file on the disk comes first, whatever its name."""
     match = _REVISION_AND_PATH.fullmatch(argument)
     if match is None or os.path.lexists(argument):

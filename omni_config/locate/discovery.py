@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from omni_config.model.findings import ConfigError
+from omni_config.model.findings import ConfigError, Finding
 from omni_config.model.nodes import Source
 from omni_config.project.configuration import SettingsFinder
 from omni_config.project.kinds import (
@@ -21,6 +22,7 @@ from omni_config.project.tree import Tree
 from omni_config.sources.files import decode, parse_document
 
 _WORTH_PARSING_TWICE = 100_000
+_MOST_GLANCED_AT = 200
 # These read the text, so that a deploy file with a syntax error is still known for one.
 _KEY = r"""(?:^|^\{ *|^ {0,4}(?="))["']?(%s)["']?[ \t]*:"""
 _SURELY_DEPLOY = re.compile(_KEY % "base_config|stage_args|async_chunk", re.MULTILINE)
@@ -45,6 +47,31 @@ class Found:
         self.named: set[Path] = set()
         """The files that the user chose one by one, and so has to hear about if they cannot be read."""
 
+    def skip_idle(self, in_use: Container[str]) -> None:
+        """Of the files that might have held a command and had none, the user hears if they are YAML or were named."""
+        idle = [path for path, _ in self.holders if path in self.named or path.suffix in YAML_SUFFIXES]
+        self.skipped = [path for path in (*self.skipped, *idle) if os.path.abspath(path) not in in_use]
+
+    def among(self, paths: Container[str]) -> "Found":
+        kept = Found()
+        kept.files = [path for path in self.files if os.path.abspath(path) in paths]
+        kept.holders = [(path, kind) for path, kind in self.holders if os.path.abspath(path) in paths]
+        kept.skipped = [path for path in self.skipped if os.path.abspath(path) in paths]
+        kept.templates = [path for path in self.templates if os.path.abspath(path) in paths]
+        return kept
+
+    def notes(self, unreadable: Mapping[str, Finding]) -> list[Finding]:
+        notes = []
+        for path, _ in self.holders:
+            if cause := unreadable.get(os.path.abspath(path)):
+                notes.append(cause if path in self.named else as_skipped(cause))
+        return notes
+
+
+def as_skipped(cause: Finding) -> Finding:
+    """A file that a search came across may have nothing to do with any deployment."""
+    return replace(cause, rule="skipped-file", severity="note", message=f"skipped this file: {cause.message}")
+
 
 def search(paths: Sequence[Path], tree: Tree, settings: SettingsFinder, *, as_found: bool = False) -> Found:
     """With `as_found`, named files are treated like those in a folder, as a list from a tool should be."""
@@ -58,6 +85,21 @@ def search(paths: Sequence[Path], tree: Tree, settings: SettingsFinder, *, as_fo
                 shown = named / path[len(full) :].lstrip("/") if is_folder else named
                 _sort_in(shown, path, tree, settings, found, chosen=not (is_folder or as_found), alone=len(paths) == 1)
     return found
+
+
+def glanced_at(tree: Tree) -> list[str]:
+    """The files in which a command is likely to stand. Where any YAML could hold one, a few are read and many not."""
+    likely: list[str] = []
+    possible: list[str] = []
+    for path in tree.glance():
+        name = path.rpartition("/")[2].lower()
+        if name.endswith(YAML_SUFFIXES):
+            (likely if "compose" in name or "kustomization" in name else possible).append(path)
+        elif name.startswith(".env") or name.endswith(".env"):
+            likely.append(path)
+        elif _is_searched_for(path):
+            (possible if kind_by_name(path) == "bare" else likely).append(path)
+    return likely + possible if len(possible) <= _MOST_GLANCED_AT else likely
 
 
 def _is_searched_for(path: str) -> bool:
