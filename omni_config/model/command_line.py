@@ -27,15 +27,6 @@ class Argument(str):
         return Argument, (str(self), self.location, self.unknown, self.optional)
 
 
-class Unknown(NamedTuple):
-    """Something that only the running deployment knows."""
-
-    keys: tuple[str, ...]
-    """The setting's name, with the keys above it. Empty for further arguments, which can be any flags."""
-    shown: str
-    location: Location
-
-
 class GpuCount(NamedTuple):
     number: int
     stated_at: Location

@@ -4,16 +4,16 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from omni_config.model.command_line import Unknown
 from omni_config.model.findings import Fault, Finding
 from omni_config.model.nodes import Node
 from omni_config.model.reasons import Reason
 from omni_config.model.rule_names import RuleName
+from omni_config.model.unknowns import Unknown
 
-Status = Literal["refused", "in-force", "overridden", "ignored"]
+Status = Literal["refused", "in-force", "unknown", "overridden", "ignored"]
 
 # A setting that reaches several stages has an outcome for each. Its fate is the first of these among them.
-_PRECEDENCE: tuple[Status, ...] = ("refused", "in-force", "overridden", "ignored")
+_PRECEDENCE: tuple[Status, ...] = ("refused", "in-force", "unknown", "overridden", "ignored")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +34,10 @@ class Outcome:
 IN_FORCE = Outcome("in-force")
 
 
+def depends_on(unknown: Unknown, stage_id: int | None = None) -> Outcome:
+    return Outcome("unknown", detail=f"it depends on {unknown.quoted}", stage_id=stage_id)
+
+
 class Record:
     """What became of each setting, and what the engine would refuse."""
 
@@ -44,7 +48,11 @@ class Record:
         self.unread: dict[Outcome, None] = {}
         """The outcomes of the settings that reach a stage and are never read there, in order."""
         self.unknown: list[Unknown] = []
-        """What was left out, because only the running deployment knows it."""
+        """All that only the running deployment knows."""
+        self.hidden_settings: Unknown | None = None
+        """One that may set any key of any stage, such as the whole of `--stage-overrides`."""
+        self.hidden_file: Unknown | None = None
+        """One that may hold any part of a deploy file: then also the pipeline, the top level and the wiring."""
         self._outcomes: dict[Node, list[Outcome]] = {}
 
     def outcomes(self, setting: Node) -> list[Outcome]:
@@ -65,8 +73,22 @@ class Ledger(Record):
     def displaced_something(self, node: Node) -> bool:
         return node in self._winners
 
+    def hide_settings(self, unknown: Unknown) -> None:
+        self.hidden_settings = self.hidden_settings or unknown
+
+    def hide_file(self, unknown: Unknown) -> None:
+        self.hidden_file = self.hidden_file or unknown
+        self.hide_settings(unknown)
+
+    def leave_unknown(self, node: Node, cause: Unknown, stage_id: int | None = None) -> None:
+        """Note that what becomes of this setting depends on an unknown."""
+        self._record(node, depends_on(cause, stage_id))
+
     def use(self, node: Node, stage_id: int | None = None) -> None:
-        self._record(node, Outcome("in-force", stage_id=stage_id))
+        in_force = Outcome("in-force", stage_id=stage_id)
+        for setting in node.settings():
+            outcome = depends_on(setting.unknown, stage_id) if setting.unknown else in_force
+            self._outcomes.setdefault(setting, []).append(outcome)
 
     def use_as(self, text: Node, parsed: Node) -> None:
         """Use a text that holds JSON. It is dropped if all that it holds is."""
@@ -98,13 +120,18 @@ class Ledger(Record):
         """Note a null or empty value, which counts only if it erased another."""
         if self.displaced_something(node):
             self.use(node, stage_id)
+        elif self.hidden_file and node.source.kind == "deploy":
+            self.leave_unknown(node, self.hidden_file, stage_id)
         else:
             self.ignore(node, Reason.UNSET, "it is empty, which is the same as leaving it out", stage_id)
 
     def override(self, loser: Node, winner: Node, reason: Reason, stage_id: int | None = None) -> None:
         """Note that `winner` takes the place of `loser` whole."""
         self._winners.add(winner)
-        if loser.is_mapping and loser.value and winner.is_mapping:
+        if winner.unknown:
+            # It may turn out to be null, a mapping that merges, or a flag that is not passed.
+            self.leave_unknown(loser, winner.unknown, stage_id)
+        elif loser.is_known_mapping and loser.value and winner.is_mapping:
             for key, child in loser.value.items():
                 if key in winner.value:
                     self.override(child, winner.value[key], reason, stage_id)
@@ -125,7 +152,9 @@ class Ledger(Record):
     ) -> None:
         """Set `target[key]`, merging mappings at every depth."""
         old = target.get(key)
-        if old is not None and old.is_mapping and node.is_mapping:
+        if old is not None and old.unknown and node.is_known_mapping:
+            self.leave_unknown(node, old.unknown, stage_id)
+        elif old is not None and old.is_known_mapping and node.is_known_mapping:
             target[key] = self.merge(old, node, reason, stage_id=stage_id)
         else:
             self.put(target, key, node, reason, stage_id)

@@ -1,5 +1,9 @@
 """Keys of the deploy format that several layers speak of."""
 
+from typing import Literal
+
+ExecutionType = Literal["llm_ar", "llm_generation", "diffusion"]
+
 SAMPLING = "default_sampling_params"
 POOLING = "default_pooling_params"
 RUNTIME_KEYS = ("devices", "num_replicas", "env")

@@ -1,8 +1,11 @@
 """Values that remember where they were written."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from omni_config.model.unknowns import Unknown
 
 KeyPath = tuple[Any, ...]
 
@@ -55,6 +58,8 @@ class Node:
     """An unquoted scalar as typed, such as `1.10` or `off`."""
     shared: bool = False
     """Its text serves in several places, through an anchor or an interpolation, so an edit would reach them all."""
+    unknown: "Unknown | None" = None
+    """Set if only the running deployment knows the value. `value`, `is_mapping` and `plain` then raise."""
 
     @classmethod
     def of(cls, value: Any, location: Location, source: Source, path: KeyPath = ()) -> "Node":
@@ -71,6 +76,15 @@ class Node:
     @property
     def is_mapping(self) -> bool:
         return isinstance(self.value, dict)
+
+    @property
+    def is_known_mapping(self) -> bool:
+        return self.unknown is None and self.is_mapping
+
+    @property
+    def is_null(self) -> bool:
+        """Whether it is known to be null."""
+        return self.unknown is None and self.value is None
 
     @property
     def key(self) -> str:
@@ -110,7 +124,19 @@ class Node:
             return [item.plain() for item in self.value]
         return self.value
 
+    def as_written(self) -> Any:
+        """Like `plain`, but with an `Unknown` where there is one. For showing, not for judging."""
+        if self.unknown is not None:
+            return self.unknown
+        if isinstance(self.value, dict):
+            return {key: item.as_written() for key, item in self.value.items()}
+        if isinstance(self.value, list):
+            return [item.as_written() for item in self.value]
+        return self.value
+
     def children(self) -> list["Node"]:
+        if self.unknown is not None:
+            return []
         if isinstance(self.value, dict):
             return list(self.value.values())
         return self.value if isinstance(self.value, list) else []
@@ -126,7 +152,7 @@ class Node:
 
     def holding(self, value: Any) -> "Node":
         """A node in the same place with another value, such as the result of a merge."""
-        return replace(self, value=value)
+        return Node(value, self.location, self.source, self.path, self.text, self.shared)
 
 
 def is_stage_number(text: object) -> bool:

@@ -3,9 +3,9 @@
 import json
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
-from omni_config.model.stage_kinds import ExecutionType
+from omni_config.model.keys import ExecutionType
 from omni_config.model.withholding import withhold
 
 
@@ -73,9 +73,13 @@ class Plan(_Model):
     """The host of the API server; null when all run on one."""
     withheld: list[str] = []
     """The credentials left out: flags such as `--api-key`, and dotted paths into `deploy`."""
+    unknown: list[str] = Field(default=[], exclude=True)
+    """What is known only at run time. Then the text `unknown` may stand for any value, and nothing is launched."""
 
     def stored_form(self) -> dict[str, Any]:
         """The plan as it is stored, which is without credentials."""
+        if self.unknown:
+            return withhold(self.model_dump(warnings=False) | {"unknown": self.unknown})
         return withhold(self.model_dump())
 
     def to_json(self) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from omni_config.model.unknowns import OrUnknown
+
 
 @dataclass(frozen=True)
 class Replica:
@@ -13,7 +15,7 @@ class Replica:
     """None unless `--place` names one."""
     devices: tuple[str, ...]
     """The ids that it sits on, counted on its host. Without `listed` they are the first ones, or none on the CPU."""
-    share: float | None
+    share: OrUnknown[float | None] = OrUnknown(None)
     """The part of each device's memory that it asks for; None for a diffusion stage that names none."""
     listed: str | None = None
     """Its part of the stage's `devices`, as the engine passes it on."""
@@ -21,7 +23,7 @@ class Replica:
     """False for the stages that `--stage-id` leaves to other command lines."""
     placed_by_others: bool = False
     """Ray, `nnodes` or the stage's `env` picks the devices, so only the number of `devices` is certain."""
-    reserves: bool = True
+    reserves: OrUnknown[bool] = OrUnknown(True)
     """False if `share` sets no memory aside: the stage has no KV cache to fill, or one of a fixed size."""
 
     @property

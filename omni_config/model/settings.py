@@ -10,12 +10,15 @@ from omni_config.text.credential_spans import mask_prose
 
 class Setting(NamedTuple):
     value: Any
-    """As the engine converts it. A mapping's values are settings of their own."""
+    """As the engine converts it. A mapping's values are settings of their own. It may be an `Unknown`."""
     node: Node | None = None
     """Where it is written; None if nobody wrote it."""
     address: KeyPath = ()
     fate: Outcome = IN_FORCE
-    """In force; ignored if the stage is given it and then never reads it; refused if it then cannot start."""
+    """In force; ignored if the stage is given it and then never reads it; refused if it then cannot start.
+
+    Unknown if the value is, or if something unknown may take its place.
+    """
     supplied: str = "default"
     """Where it comes from if nobody wrote it."""
 
@@ -38,7 +41,7 @@ def leaves(address: KeyPath, value: Any, node: Node | None, supplied: str = "def
         yield Setting(value, node, address, supplied=supplied)
         return
     for key, item in value.items():
-        closest = node.value.get(key, node) if node and node.is_mapping else node
+        closest = node.value.get(key, node) if node and node.is_known_mapping else node
         yield from leaves((*address, key), item, closest, supplied)
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from omni_config.model.command_line import Unknown
 from omni_config.model.nodes import Location
 from omni_config.project.configuration import Settings
 from omni_config.resolve.inputs import ALL_PLATFORMS, Inputs
@@ -31,8 +30,6 @@ class Deployment:
     command: "Command | None" = None
     pin: "Pin | None" = None
     """What chose the release."""
-    unknown: tuple[Unknown, ...] = ()
-    """Beside what the resolver meets."""
     consulted: frozenset[str] = frozenset()
     """The files from which the command was put together."""
     revision: "Revision | None" = None

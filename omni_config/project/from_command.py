@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from omni_config.model.command_line import Argument, Unknown
+from omni_config.model.command_line import Argument
 from omni_config.model.gpus import parse_gpus
+from omni_config.model.unknowns import Unknown
 from omni_config.project.command import Command
 from omni_config.project.deployment import Deployment
 from omni_config.project.filesystem import Filesystem
@@ -45,6 +46,7 @@ def deployment_of(command: Command, base: Deployment) -> Deployment:
         read=around.files.reader(),
         environment={name: it.value for name, it in environment.items() if it.known is not None},
         gpu_count=gpus,
+        unknown=tuple(unknown),
     )
     named = {os.path.abspath(piece.file) for word in command.arguments for piece in word.pieces if piece.file}
     return replace(
@@ -53,7 +55,6 @@ def deployment_of(command: Command, base: Deployment) -> Deployment:
         inputs=replace(inputs, **own),
         command=command,
         pin=pin,
-        unknown=tuple(unknown),
         consulted=base.consulted | named,
     )
 
@@ -101,6 +102,8 @@ def _launcher_inputs(
             continue
         if name == "plan" or not all(it.known for it in values) or not all(isinstance(it, str) for it in folders):
             unknown.append(Unknown((name,), f"{flag} {value.shown}", value.location))
+            if name == "backend":
+                inputs["gpu_count"] = None
         elif name == "pipelines":
             inputs[name] = (*base.pipelines, *folders)
         elif name == "place":

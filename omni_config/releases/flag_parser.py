@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from omni_config.model import limits
-from omni_config.model.command_line import Argument, Unknown
+from omni_config.model.command_line import Argument
 from omni_config.model.findings import ConfigError, Fault, Finding
 from omni_config.model.nodes import FLAGS, Location, Node, is_stage_number
 from omni_config.model.rule_names import RuleName
+from omni_config.model.unknowns import Unknown, UnknownNode, known
 from omni_config.releases.flag_values import convert_flag_value, dotted_value
 from omni_config.releases.release import Release
 from omni_config.releases.selection import select_release
@@ -44,7 +45,9 @@ class ServeFlags:
     documents: list[Document] = field(default_factory=list)
     model_node: Node | None = None
     unknown: list[Unknown] = field(default_factory=list)
-    """Flags of a script whose values, or whose presence, only the run decides. They are left out of the rest."""
+    """The words of a script whose values, or whose presence, are known only at run time."""
+    further: Unknown | None = None
+    """One of those that may be any flags, such as `"$@"`. Only `nodes` then tells what is written."""
 
     @classmethod
     def parse(
@@ -53,10 +56,13 @@ class ServeFlags:
         return parse_flags(argv, select_release(target, pipelines)[0], read_disk)
 
     def __contains__(self, name: object) -> bool:
-        return name in self.nodes
+        """Raises UnknownError, like `get`."""
+        known(self.further)
+        return isinstance(name, str) and name in self.nodes and known(self.nodes[name].unknown) is None
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self.nodes[name].plain() if name in self.nodes else default
+        """Raises UnknownError if the flag is known only at run time."""
+        return self.nodes[name].plain() if name in self else default
 
     def without(self, *names: str) -> list[str]:
         """The tokens as typed, less the model and the flags named, with `--config` spelled out."""
@@ -90,6 +96,7 @@ class _Parser:
         self._dests = _dests_by_name(release)
         self._result = ServeFlags()
         self._dotted: dict[str, tuple[Location, dict[str, Any], list[str]]] = {}
+        self._unknown_dotted: list[WrittenFlag] = []
         self._positional: _Token | None = None
         self._model_flag = False
 
@@ -100,7 +107,7 @@ class _Parser:
             at = argv.index("--config")
             flag, file = map(_Token.of, argv[at : at + 2])
             if file.unknown or file.optional:
-                self._leave_out("config", flag, [file])
+                self._add_further(_unknown_flag("config", flag, [file]))
             else:
                 from_file = self._config_tokens(file.text, flag.location)
             del argv[at : at + 2]
@@ -117,6 +124,8 @@ class _Parser:
         # The engine gathers the dotted keys of a flag and passes them last.
         for dest, (location, value, typed) in self._dotted.items():
             self._store(dest, location, [json.dumps(value)], typed)
+        for _, node, tokens_typed in self._unknown_dotted:
+            self._keep(node.key, node, list(tokens_typed))
         self._settle_model()
         return self._result
 
@@ -133,12 +142,22 @@ class _Parser:
             self._leave_open(word)
 
     def _leave_open(self, token: _Token) -> None:
-        self._result.unknown.append(Unknown((), token.unknown or token.text, token.location))
+        self._add_further(Unknown((), token.unknown or token.text, token.location))
 
-    def _leave_out(self, dest: str, flag: _Token, values: list[_Token]) -> None:
-        first = next((it for it in (flag, *values) if it.unknown), None)
-        shown = first.unknown if first and first.unknown and not flag.optional else flag.text.partition("=")[0]
-        self._result.unknown.append(Unknown((dest,), shown, flag.location))
+    def _add_further(self, unknown: Unknown) -> None:
+        self._result.unknown.append(unknown)
+        self._result.further = self._result.further or unknown
+
+    def _keep_unknown(
+        self, dest: str, location: Location, flag: _Token, values: list[_Token], *, is_dotted: bool
+    ) -> None:
+        unknown = _unknown_flag(dest, flag, values)
+        self._result.unknown.append(unknown)
+        node, typed = UnknownNode(unknown, location, FLAGS, (dest,)), [it.text for it in (flag, *values)]
+        if is_dotted:
+            self._unknown_dotted.append(WrittenFlag(dest, node, tuple(typed)))
+        elif dest != "model":
+            self._keep(dest, node, typed)
         for value in values:
             if _is_many_words(value) or (value.unknown and value is not values[0]):
                 self._leave_open(value)
@@ -159,7 +178,7 @@ class _Parser:
         location = token.location._replace(flag=matches[0] if len(matches) == 1 else name)
         if len({self._dests[match] for match in matches}) != 1 or (name == "--config" and not equals and rest):
             taken = [] if equals else _take(rest, len(rest))
-            return self._unknown(name, matches, location, [it.text for it in (token, *taken)])
+            return self._refuse_name(name, matches, location, [it.text for it in (token, *taken)])
 
         dest = self._dests[matches[0]]
         flag = self._release.flags[dest]
@@ -171,7 +190,7 @@ class _Parser:
         values = [inline] if equals else typed[1:]
         self._model_flag |= dest == "model"
         if any(it.unknown or it.optional for it in (token, *taken)):
-            self._leave_out(dest, token, taken)
+            self._keep_unknown(dest, location, token, taken, is_dotted=bool(dot))
         elif is_switch and (values or dot):
             self._refuse(location, typed, "invalid-flag-value", f"`{matches[0]}` takes no value", "leave the value out")
         elif is_switch:
@@ -242,7 +261,7 @@ class _Parser:
             message = f"{show(token.text)} belongs to no flag, and the model is already given"
             self._refuse(place, [token.text], "unknown-flag", message, "quote a value that holds spaces")
 
-    def _unknown(self, name: str, matches: list[str], location: Location, typed: list[str]) -> None:
+    def _refuse_name(self, name: str, matches: list[str], location: Location, typed: list[str]) -> None:
         message, suggestion = f"`vllm serve --omni` has no flag `{shorten(printable(name))}`", None
         if name == "--config":
             message, advice = "`--config` can be given only once", None
@@ -325,6 +344,11 @@ def _take(rest: list[_Token], most: int) -> list[_Token]:
     while rest and len(taken) < most and not rest[-1].is_flag:
         taken.append(rest.pop())
     return taken
+
+
+def _unknown_flag(dest: str, flag: _Token, values: list[_Token]) -> Unknown:
+    first = next((it.unknown for it in (flag, *values) if it.unknown), None)
+    return Unknown((dest,), first if first and not flag.optional else flag.text.partition("=")[0], flag.location)
 
 
 def _is_many_words(token: _Token) -> bool:

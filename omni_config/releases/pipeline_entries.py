@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Literal, Self
 
-from omni_config.model.stage_kinds import ExecutionType
+from omni_config.model.keys import ExecutionType
 
 GENERIC_DIFFUSION = "generic_diffusion"
 

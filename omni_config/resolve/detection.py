@@ -18,26 +18,36 @@ from omni_config.releases.selection import known_releases
 from omni_config.resolve.working import Working
 from omni_config.text.wording import closest, did_you_mean, listing, show
 
+_DETECTION_FLAGS = ("model_class_name", "revision", "diffusion_load_format", "trust_remote_code")
 _REFUSED_BY_THE_HUB = (Problem.NOT_FOUND, Problem.GATED, Problem.NO_REVISION)
 
 
-def choose_pipeline(run: Working, registry: Registry) -> None:
-    """Set `run.pipeline`, or leave it None with a finding that says why."""
-    named = run.merged.get("pipeline")
-    if named is not None and named.value is None:
-        run.ledger.unset(named)
+def choose_pipeline(working: Working, registry: Registry) -> None:
+    """Set `working.pipeline`, or leave it None with a finding that says why."""
+    named = working.merged.get("pipeline")
+    if named is not None and named.is_null:
+        working.ledger.unset(named)
+        named = None
+    elif named is not None and named.unknown:
+        working.ledger.hide_file(named.unknown)
         named = None
     if named is not None:
-        _choose_named(run, registry, named, f"named at {named.location}")
-    elif run.inputs.pipeline == GENERIC_DIFFUSION:
-        _choose_generic(run, run.flags.get("model_class_name"), "given with --pipeline")
-    elif run.inputs.pipeline is not None:
-        option = Node(run.inputs.pipeline, Location(flag="--pipeline"), FLAGS, ("pipeline",))
-        _choose_named(run, registry, option, "given with --pipeline")
-    elif not run.model:
-        _guess(run, registry, None)
-    elif not _detect(run, registry, files := ModelFiles(run.model)):
-        _guess(run, registry, files)
+        _choose_named(working, registry, named, f"named at {named.location}")
+    elif working.inputs.pipeline == GENERIC_DIFFUSION:
+        _choose_generic(working, _typed(working, "model_class_name"), "given with --pipeline")
+    elif working.inputs.pipeline is not None:
+        option = Node(working.inputs.pipeline, Location(flag="--pipeline"), FLAGS, ("pipeline",))
+        _choose_named(working, registry, option, "given with --pipeline")
+    elif not working.model:
+        _guess(working, registry, None)
+    elif not _detect(working, registry, files := ModelFiles(working.model)):
+        _guess(working, registry, files)
+
+
+def _typed(working: Working, name: str) -> Any:
+    """A flag as far as it is known. What it lets us recognise stands; what it might have is not refused."""
+    node = working.flags.nodes.get(name)
+    return None if node is None or node.unknown else node.as_written()
 
 
 def known_key(release: Release, registry: Registry, model: str) -> str | None:
@@ -50,84 +60,86 @@ def known_key(release: Release, registry: Registry, model: str) -> str | None:
     return key or _longest_key_in_name(model, registry.keys) or GENERIC_DIFFUSION
 
 
-def _choose(run: Working, registry: Registry, key: str, origin: str) -> None:
+def _choose(working: Working, registry: Registry, key: str, origin: str) -> None:
     entry = registry[key]
-    if entry.variants and run.model:
-        known = well_known(run.model)
-        config = {} if known else ModelFiles(run.model).read("config.json") or {}
+    if entry.variants and working.model:
+        known = well_known(working.model)
+        config = {} if known else ModelFiles(working.model).read("config.json") or {}
         for variant in entry.variants:
             if (known or {}).get("pipeline") == variant.pipeline or variant.when.items() <= config.items():
                 key, entry = variant.pipeline, registry[variant.pipeline]
-    run.pipeline, run.pipeline_origin, run.added_entry = entry, origin, registry.added.get(key)
+    working.pipeline, working.pipeline_origin, working.added_entry = entry, origin, registry.added.get(key)
     # A plan names its pipeline by a key that selects it, and two keys for one entry by the same one.
     if entry.model_type != key and (entry.model_type not in registry or registry[entry.model_type] != entry):
-        run.pipeline = replace(entry, model_type=key)
+        working.pipeline = replace(entry, model_type=key)
 
 
-def _choose_named(run: Working, registry: Registry, node: Node, origin: str) -> None:
+def _choose_named(working: Working, registry: Registry, node: Node, origin: str) -> None:
     if not isinstance(node.value, str) or node.value not in registry:
+        if working.ledger.hidden_file:
+            return
         longer = [key for key in registry.keys if isinstance(node.value, str) and key.startswith(node.value or " ")]
         suggestion = closest(node.plain(), registry.keys) or next(iter(longer), None)
-        message = f"vLLM-Omni {run.release.version} has no `pipeline` {show(node.plain())}"
-        if elsewhere := _other_releases_with(run, node.value):
+        message = f"vLLM-Omni {working.release.version} has no `pipeline` {show(node.plain())}"
+        if elsewhere := _other_releases_with(working, node.value):
             suggestion = None
         advice = elsewhere or did_you_mean(suggestion)
         advice = advice or "`omni-config pipelines` lists them; `--pipelines DIR` adds your own"
-        run.ledger.refuse(node, "unknown-pipeline", message, advice, suggestion=suggestion, fault="value")
+        working.ledger.refuse(node, "unknown-pipeline", message, advice, suggestion=suggestion, fault="value")
         return
-    run.ledger.use(node)
-    _choose(run, registry, node.value, origin)
+    working.ledger.use(node)
+    _choose(working, registry, node.value, origin)
     needed = registry[node.value].needs_model_type
-    if needed and run.model and not well_known(run.model) and (files := ModelFiles(run.model)).reachable:
+    if needed and working.model and not well_known(working.model) and (files := ModelFiles(working.model)).reachable:
         found = (files.read("config.json") or {}).get("model_type")
         if found != needed and not files.problems:
             message = f"the `pipeline` {node.value} needs a model of the type {needed}, and this one's is {show(found)}"
-            run.ledger.refuse(node, "unknown-pipeline", message)
+            working.ledger.refuse(node, "unknown-pipeline", message)
 
 
-def _choose_generic(run: Working, class_name: Any, origin: str) -> None:
-    output = run.release.table("models")["diffusion_classes"].get(str(class_name), "image")
+def _choose_generic(working: Working, class_name: Any, origin: str) -> None:
+    output = working.release.table("models")["diffusion_classes"].get(str(class_name), "image")
     stage = StageTopology(
         stage_id=0, model_stage="diffusion", execution_type="diffusion", final_output=True, final_output_type=output
     )
-    run.pipeline = PipelineEntry(model_type=GENERIC_DIFFUSION, model_arch=str(class_name or ""), stages=[stage])
-    run.pipeline_origin = origin
+    working.pipeline = PipelineEntry(model_type=GENERIC_DIFFUSION, model_arch=str(class_name or ""), stages=[stage])
+    working.pipeline_origin = origin
 
 
-def _detect(run: Working, registry: Registry, files: ModelFiles) -> bool:
+def _detect(working: Working, registry: Registry, files: ModelFiles) -> bool:
     """Follow the engine's detection. False if too little of the model can be read from here."""
     model, origin = files.model, "detected from the model"
-    typed_class = (run.flags.get("stage_overrides") or {}).get("0")
+    typed_class = (_typed(working, "stage_overrides") or {}).get("0")
     typed_class = typed_class.get("model_class_name") if isinstance(typed_class, dict) else None
-    typed_class = typed_class or run.flags.get("model_class_name")
-    single_file = single_file_class(model, run.flags.get("model_class_name"))
-    if single_file and not run.documents:
-        _choose_generic(run, single_file, origin)
+    typed_class = typed_class or _typed(working, "model_class_name")
+    single_file = single_file_class(model, _typed(working, "model_class_name"))
+    if single_file and not working.documents:
+        _choose_generic(working, single_file, origin)
         return True
-    key = known_key(run.release, registry, model)
+    key = known_key(working.release, registry, model)
     if key is None and not files.reachable:
         return False
-    key = key or _registered_key(run, registry, files, files.config())
+    key = key or _registered_key(working, registry, files, files.config())
     if key in registry:
-        _choose(run, registry, str(key), origin)
+        _choose(working, registry, str(key), origin)
         return True
     if key not in (None, GENERIC_DIFFUSION):
-        _refuse_model(run, model, key)
+        _refuse_model(working, model, key)
         return True
 
     # The engine looks for a registry entry in the main branch, and reads only the class from `--revision`.
-    known_class, revision = (well_known(model) or {}).get("diffusion_class"), run.flags.get("revision")
+    known_class, revision = (well_known(model) or {}).get("diffusion_class"), _typed(working, "revision")
     class_name = single_file or typed_class
     if not class_name and (revision or not known_class):
-        class_name = diffusion_class(replace(files, revision=revision), run.flags.get("diffusion_load_format"))
+        class_name = diffusion_class(replace(files, revision=revision), _typed(working, "diffusion_load_format"))
         if Problem.NO_REVISION in files.problems:
             return False
-    if known_class or str(class_name) in run.release.table("models")["diffusion_classes"] or _has_index(files):
-        _choose_generic(run, class_name or known_class, origin)
+    if known_class or str(class_name) in working.release.table("models")["diffusion_classes"] or _has_index(files):
+        _choose_generic(working, class_name or known_class, origin)
     elif files.problems:
         return False
     else:
-        _refuse_model(run, model, config=files.config())
+        _refuse_model(working, model, config=files.config())
     return True
 
 
@@ -136,11 +148,11 @@ def _has_index(files: ModelFiles) -> bool:
     return bool(files.read("model_index.json") or (index.get("_class_name") and index.get("_diffusers_version")))
 
 
-def _registered_key(run: Working, registry: Registry, files: ModelFiles, config: dict[str, Any]) -> str | None:
+def _registered_key(working: Working, registry: Registry, files: ModelFiles, config: dict[str, Any]) -> str | None:
     model_type = config.get("model_type", config.get("architecture"))
     if not isinstance(model_type, str):
         class_name = (files.read("model_index.json") or {}).get("_class_name")
-        model_type = _key_for_class(run.release, registry, files.model, class_name)
+        model_type = _key_for_class(working.release, registry, files.model, class_name)
         model_type = model_type or _longest_key_in_name(files.model, registry.keys)
     if model_type == "vla" and "dreamzero" in str(config.get("action_head_cfg")):
         model_type = "dreamzero"
@@ -149,7 +161,7 @@ def _registered_key(run: Working, registry: Registry, files: ModelFiles, config:
         return key
 
     architectures = config.get("architectures")
-    if not (_config_loads(run, config) and isinstance(architectures, list)):
+    if not (_config_loads(working, config) and isinstance(architectures, list)):
         return None
     for key in registry.keys:
         entry = registry[key]
@@ -160,10 +172,10 @@ def _registered_key(run: Working, registry: Registry, files: ModelFiles, config:
     return None
 
 
-def _config_loads(run: Working, config: dict[str, Any]) -> bool:
+def _config_loads(working: Working, config: dict[str, Any]) -> bool:
     """Whether transformers could build the config: only then does the engine look at its architectures."""
-    remote_code = "auto_map" in config and bool(run.flags.get("trust_remote_code"))
-    return remote_code or config.get("model_type") in run.release.table("models")["config_types"]
+    remote_code = "auto_map" in config and bool(_typed(working, "trust_remote_code"))
+    return remote_code or config.get("model_type") in working.release.table("models")["config_types"]
 
 
 def _key_for_class(release: Release, registry: Registry, model: str, class_name: Any) -> str | None:
@@ -184,39 +196,48 @@ def _squeezed(name: str) -> str:
     return name.lower().replace("-", "").replace("_", "")
 
 
-def _refuse_model(run: Working, model: str, key: str | None = None, config: dict[str, Any] | None = None) -> None:
+def _refuse_model(working: Working, model: str, key: str | None = None, config: dict[str, Any] | None = None) -> None:
+    if working.ledger.hidden_settings or any(it.keys[0] in _DETECTION_FLAGS for it in working.flags.unknown if it.keys):
+        return
     advice = "name one with `pipeline:` in a deploy file, or add an entry with `--pipelines DIR`"
-    if elsewhere := _other_releases_with(run, key or (config or {}).get("model_type")):
+    if elsewhere := _other_releases_with(working, key or (config or {}).get("model_type")):
         advice = elsewhere
-    elif config and "auto_map" in config and not _config_loads(run, config):
+    elif config and "auto_map" in config and not _config_loads(working, config):
         advice = f"its config needs `--trust-remote-code` to be recognised; or {advice}"
-    elif run.inputs.platform != "cpu" and (config is None or "ForCausalLM" in str(config.get("architectures"))):
+    elif working.inputs.platform != "cpu" and (config is None or "ForCausalLM" in str(config.get("architectures"))):
         advice = f"plain text models run with `--platform cpu`; otherwise {advice}"
-    message = f"the model `{model}` matches no pipeline of vLLM-Omni {run.release.version} and is no diffusion model"
-    run.ledger.refuse(None, "unknown-model", message, advice)
+    message = (
+        f"the model `{model}` matches no pipeline of vLLM-Omni {working.release.version} and is no diffusion model"
+    )
+    working.ledger.refuse(None, "unknown-model", message, advice)
 
 
-def _other_releases_with(run: Working, key: Any) -> str | None:
-    releases = known_releases(run.inputs.pipelines)
+def _other_releases_with(working: Working, key: Any) -> str | None:
+    releases = known_releases(working.inputs.pipelines)
     others = [name for name, release in releases.items() if isinstance(key, str) and key in release.info["registry"]]
-    others = [name for name in others if name != run.release.version]
+    others = [name for name in others if name != working.release.version]
     return f"vLLM-Omni {listing(others, 'or')} has it: install that, and check with `--target`" if others else None
 
 
-def _guess(run: Working, registry: Registry, unread: ModelFiles | None) -> None:
+def _guess(working: Working, registry: Registry, unread: ModelFiles | None) -> None:
     """Go by the names of the model and of the files, or by nothing; one finding says which, and why."""
     problem = next(iter(unread.problems), None) if unread else None
-    why = f"the model `{run.model}` {problem.value if problem else 'cannot be read from here'}, so " if unread else ""
+    why = (
+        f"the model `{working.model}` {problem.value if problem else 'cannot be read from here'}, so " if unread else ""
+    )
     rule: RuleName
     removed = None
-    if guess := next(_guesses(run, registry), None) if run.inputs.guess else None:
-        _choose(run, registry, guess[0], f"guessed from the name of {guess[1]}")
-        run.pipeline_is_guessed = True
-        rule, message = "guessed-pipeline", f"the pipeline {guess[0]} is {run.pipeline_origin}"
+    if guess := next(_guesses(working, registry), None) if working.inputs.guess else None:
+        _choose(working, registry, guess[0], f"guessed from the name of {guess[1]}")
+        working.pipeline_is_guessed = True
+        rule, message = "guessed-pipeline", f"the pipeline {guess[0]} is {working.pipeline_origin}"
+    elif working.ledger.hidden_file or any(it.keys == ("model",) for it in working.flags.unknown):
+        # The note on the unknown says as much.
+        return
     else:
         skipped = "stage ids, which stage takes which key, pipeline constraints, async_chunk, devices and memory"
         rule, message = "undetermined-pipeline", f"the pipeline is unknown; skipped the rules on {skipped}"
-        if removed := next(_removed_namesakes(run, registry), None) if run.inputs.guess else None:
+        if removed := next(_removed_namesakes(working, registry), None) if working.inputs.guess else None:
             message = f"{removed}; skipped the rules on {skipped}"
     if problem is Problem.NO_REVISION:
         advice = "give `--revision` a branch, tag or commit of that repository"
@@ -224,28 +245,35 @@ def _guess(run: Working, registry: Registry, unread: ModelFiles | None) -> None:
         advice = "check the name, and set HF_TOKEN or run `hf auth login` if it needs a token"
     else:
         advice = f"write `pipeline:` in the deploy file, or pass `--pipeline`{'' if unread else ' or `--model`'}"
-    is_warning = problem in _REFUSED_BY_THE_HUB or (run.inputs.launched and not guess) or removed
-    first = run.documents[0] if run.documents else None
+    is_warning = problem in _REFUSED_BY_THE_HUB or (working.inputs.launched and not guess) or removed
+    first = working.documents[0] if working.documents else None
     place = Location(first.file, 1, 1) if first and first.text is not None else None
-    run.ledger.add(Finding.at(place, rule, why + message, severity="warning" if is_warning else "note", help=advice))
+    working.ledger.add(
+        Finding.at(place, rule, why + message, severity="warning" if is_warning else "note", help=advice)
+    )
 
 
-def _removed_namesakes(run: Working, registry: Registry) -> Iterator[str]:
+def _removed_namesakes(working: Working, registry: Registry) -> Iterator[str]:
     from omni_config.releases.history import removed_pipelines
 
-    for key, last in removed_pipelines(run.release).items():
-        if key not in registry and any(_words(key) in _words(Path(it.file).stem) for it in run.documents):
-            yield f"the file's name points to the pipeline {key}, which {last} had and {run.release.version} has not"
+    for key, last in removed_pipelines(working.release).items():
+        if key not in registry and any(_words(key) in _words(Path(it.file).stem) for it in working.documents):
+            version = working.release.version
+            yield f"the file's name points to the pipeline {key}, which {last} had and {version} has not"
 
 
-def _guesses(run: Working, registry: Registry) -> Iterator[tuple[str, str]]:
+def _guesses(working: Working, registry: Registry) -> Iterator[tuple[str, str]]:
     """Each key that a name suggests, with what has that name."""
-    if run.model and (key := _longest_key_in_name(run.model, registry.keys)) and not registry[key].needs_model_type:
+    if (
+        working.model
+        and (key := _longest_key_in_name(working.model, registry.keys))
+        and not registry[key].needs_model_type
+    ):
         yield key, "the model"
     by_name = {key: key for key in registry.keys} | {
-        name.removesuffix(".yaml"): key for name, key in run.release.info["default_files"].items()
+        name.removesuffix(".yaml"): key for name, key in working.release.info["default_files"].items()
     }
-    for document in run.documents:
+    for document in working.documents:
         words = _words(Path(document.file.removesuffix(" (bundled)")).stem)
         if name := max((name for name in by_name if _words(name) in words), key=len, default=None):
             yield by_name[name], document.file

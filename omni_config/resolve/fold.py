@@ -1,10 +1,12 @@
 """Folds inheritance, platform and flags into one deploy file, and lists the flags that no file can express."""
 
 import json
+from functools import partial
 from typing import Any
 
 from omni_config.model.keys import CONNECTOR_MAPS, RUNTIME_KEYS
 from omni_config.model.nodes import Node
+from omni_config.model.unknowns import UnknownError, or_unknown
 from omni_config.resolve.layers.aligner import has_aligner
 from omni_config.resolve.layers.overrides import DIFFUSION_FLAGS
 from omni_config.resolve.resolution import Resolution, ResolvedStage
@@ -14,49 +16,58 @@ _ALWAYS_FOLDED = ("deploy_config", "omni")
 _FOLDED = ("async_chunk", "stage_overrides", "strategy_config", *DIFFUSION_FLAGS)
 
 
+def _value(stage: ResolvedStage, key: str) -> Any:
+    try:
+        return stage.values[key]
+    except UnknownError:
+        return stage.nodes[key].as_written()
+
+
 class Fold:
-    def __init__(self, run: Resolution) -> None:
-        self._run = run
+    def __init__(self, resolution: Resolution) -> None:
+        self._resolution = resolution
         # A file cannot reach a stage that flags add, and says little to the generic diffusion stage.
-        self._folds_flags = not (run.is_generic or has_aligner(run))
-        self._kept = {name for name in run.flags.nodes if self._stays_a_flag(name)}
+        self._folds_flags = not (resolution.is_generic or has_aligner(resolution))
+        self._kept = {name for name in resolution.flags.nodes if self._stays_a_flag(name)}
 
     def serve_args(self) -> list[str]:
-        run = self._run
-        args = run.flags.without(*(run.flags.nodes.keys() - self._kept))
-        if self._folds_flags and run.load_balancing:
-            args += ["--omni-lb-policy", run.load_balancing]
+        resolution = self._resolution
+        args = resolution.flags.without(*(resolution.flags.nodes.keys() - self._kept))
+        if self._folds_flags and resolution.load_balancing:
+            args += ["--omni-lb-policy", resolution.load_balancing]
         # A flag that stays would beat the file, so what beat that flag has to stay a flag too.
         overrides = {
             str(stage.stage_id): beaten
-            for stage in run.stages
-            if (beaten := {key: stage.values[key] for key, node in stage.nodes.items() if self._beat_a_flag(key, node)})
+            for stage in resolution.stages
+            if (
+                beaten := {key: _value(stage, key) for key, node in stage.nodes.items() if self._beat_a_flag(key, node)}
+            )
         }
-        return [*args, "--stage-overrides", json.dumps(overrides)] if overrides else args
+        return [*args, "--stage-overrides", json.dumps(overrides, default=str)] if overrides else args
 
     def deploy(self) -> dict[str, Any]:
-        run = self._run
-        assert run.pipeline is not None
-        deploy: dict[str, Any] = {} if run.is_generic else {"pipeline": run.pipeline.model_type}
-        if len(run.stages) > 1:
-            deploy["async_chunk"] = run.async_chunk
-        for key, node in run.top_level.items():
+        resolution = self._resolution
+        assert resolution.pipeline is not None
+        deploy: dict[str, Any] = {} if resolution.is_generic else {"pipeline": resolution.pipeline.model_type}
+        if len(resolution.stages) > 1:
+            deploy["async_chunk"] = or_unknown(lambda: resolution.async_chunk)
+        for key, node in resolution.top_level.items():
             if key != "async_chunk" and self._is_written(node) and (value := self._in_force(node)) not in (None, {}):
                 deploy[key] = value
         for name in ("connectors", "edges"):
-            if value := self._wiring(name):
+            if value := or_unknown(partial(self._wiring, name)):
                 deploy[name] = value
         stages = self._stages()
         return deploy | ({"stages": stages} if deploy or any(len(stage) > 1 for stage in stages) else {})
 
     def _stays_a_flag(self, name: str) -> bool:
-        run = self._run
-        flag = run.release.flags[name]
+        resolution = self._resolution
+        flag = resolution.release.flags[name]
         if name in _ALWAYS_FOLDED or not self._folds_flags:
             return name not in _ALWAYS_FOLDED
         if flag.get("for_stages"):
             return bool(flag.get("for_server") or is_credential(name))
-        if name == "omni_lb_policy" and run.load_balancing:
+        if name == "omni_lb_policy" and resolution.load_balancing:
             return False
         return name not in _FOLDED and name != "no_guardrails"
 
@@ -73,39 +84,43 @@ class Fold:
         )
 
     def _in_force(self, node: Node) -> Any:
-        if node.is_mapping and node.value:
+        if node.is_known_mapping and node.value:
             return {key: value for key, child in node.value.items() if (value := self._in_force(child)) is not None}
-        fates = [self._run.ledger.fate(setting) for setting in node.settings()]
-        return node.plain() if any(fate and fate.status == "in-force" for fate in fates) else None
+        fates = [self._resolution.ledger.fate(setting) for setting in node.settings()]
+        return node.as_written() if any(fate and fate.status in ("in-force", "unknown") for fate in fates) else None
 
     def _wiring(self, name: str) -> Any:
-        node = self._run.wiring_section(name)
+        node = self._resolution.wiring_section(name)
         if node is None:
             return None
         if name == "edges":
-            return [self._in_force(link.wired_at) for link in self._run.links if link.definition is None]
+            return [self._in_force(link.wired_at) for link in self._resolution.links if link.definition is None]
         # Wiring that the engine discards has to stay as it is to be discarded again.
-        if not self._run.links or not node.is_mapping:
-            return node.plain() if any(stage.fields.keys() & CONNECTOR_MAPS for stage in self._run.stages) else None
+        if not self._resolution.links or not node.is_mapping:
+            return (
+                node.as_written()
+                if any(stage.fields.keys() & CONNECTOR_MAPS for stage in self._resolution.stages)
+                else None
+            )
         return {
-            key: {part: child.plain() for part, child in definition.value.items() if part in ("name", "extra")}
+            key: {part: child.as_written() for part, child in definition.value.items() if part in ("name", "extra")}
             for key, definition in node.value.items()
             if self._in_force(definition)
         }
 
     def _stages(self) -> list[dict[str, Any]]:
         """In the order written, because the first end of an edge names its connector."""
-        run = self._run
-        remaining = [stage for stage in run.stages if stage.topology.model_stage != "forced_aligner"]
+        resolution = self._resolution
+        remaining = [stage for stage in resolution.stages if stage.topology.model_stage != "forced_aligner"]
         folded = []
-        for entry in run.written_entries():
-            maps = {name: entry.value[name].plain() for name in CONNECTOR_MAPS if name in entry.value}
+        for entry in resolution.written_entries():
+            maps = {name: entry.value[name].as_written() for name in CONNECTOR_MAPS if name in entry.value}
             stage = next((stage for stage in remaining if stage.listed_at is entry.value["stage_id"]), None)
             if stage is not None:
                 remaining.remove(stage)
                 folded.append(self._stage(stage, maps))
             elif maps:
-                folded.append({"stage_id": entry.value["stage_id"].plain(), **maps})
+                folded.append({"stage_id": entry.value["stage_id"].as_written(), **maps})
         return folded + [self._stage(stage, {}) for stage in remaining]
 
     def _stage(self, stage: ResolvedStage, maps: dict[str, Any]) -> dict[str, Any]:
@@ -113,14 +128,14 @@ class Fold:
         nested = {}
         for key in sorted(stage.nodes, key=lambda key: key not in RUNTIME_KEYS[:2]):
             node = stage.nodes[key]
-            if node is self._run.top_level.get(key) or not self._is_written(node):
+            if node is self._resolution.top_level.get(key) or not self._is_written(node):
                 continue
-            value = node.plain() if key == "hsdp_shard_size" else stage.values[key]
+            value = node.as_written() if key == "hsdp_shard_size" else _value(stage, key)
             if node.source.kind == "deploy" and "parallel_config" in node.path:
                 nested[key] = value
             else:
                 folded[key] = value
         folded |= {"parallel_config": nested} if nested else {}
-        folded |= {key: node.plain() for key, node in stage.fields.items() if key not in CONNECTOR_MAPS}
-        sampling = {key: node.plain() for key, node in stage.sampling.items() if self._is_written(node)}
+        folded |= {key: node.as_written() for key, node in stage.fields.items() if key not in CONNECTOR_MAPS}
+        sampling = {key: node.as_written() for key, node in stage.sampling.items() if self._is_written(node)}
         return folded | maps | ({"default_sampling_params": sampling} if sampling else {})

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from omni_config.model.command_line import GpuCount
+from omni_config.model.unknowns import Unknown
 from omni_config.sources.files import Reader, read_disk
 
 PLATFORMS = ("cuda", "rocm", "npu", "xpu", "musa", "cpu")
@@ -36,6 +37,8 @@ class Inputs:
     """The host of `place` whose stages the command runs."""
     target_stands_in: bool = False
     """There is no data for the release that really runs, and `target` is only near it."""
+    unknown: tuple[Unknown, ...] = ()
+    """The options of `omni-launch` whose values are known only at run time, each with its name as its one key."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "platform", self.platform.lower())

@@ -1,74 +1,112 @@
 """Turns a resolution into the plan."""
 
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from omni_config.model.keys import CONNECTOR_MAPS, POOLING, RUNTIME_KEYS, SAMPLING
 from omni_config.model.plan import Edge, Plan, StagePlan
 from omni_config.model.settings import nested
+from omni_config.model.unknowns import UNKNOWN, Unknown, or_unknown, with_unknown_as_text
 from omni_config.releases.release import Release
 from omni_config.resolve.fold import Fold
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 
+Model = TypeVar("Model", Plan, StagePlan)
 _FIELDS_OF_THEIR_OWN = (*RUNTIME_KEYS, *CONNECTOR_MAPS, SAMPLING, "async_chunk", "model_runner")
 
 
-def build_plan(run: Resolution) -> Plan:
-    assert run.pipeline is not None
-    fold = Fold(run)
-    return Plan(
-        target=run.release.version,
-        pipeline=run.pipeline.model_type,
-        platform=run.inputs.platform,
-        model=run.model,
-        connectors={
-            link.connector: {"name": link.transport, "extra": link.definition.plain().get("extra", {})}
-            for link in run.links
-            if link.connector is not None and link.definition is not None
-        },
-        edges=[Edge(**route._asdict()) for route in run.routes],
-        stages=[_stage_plan(run, stage) for stage in run.stages],
-        deploy=fold.deploy(),
-        serve_args=fold.serve_args(),
-        pipeline_entry=run.added_entry.as_written() if run.added_entry else None,
-        placement=dict(run.placement.hosts) if run.placement else {},
-        frontend_host=run.placement.frontend if run.placement else None,
-    )
+def build_plan(resolution: Resolution) -> Plan:
+    assert resolution.pipeline is not None
+    fold, placement = Fold(resolution), or_unknown(lambda: resolution.placement)
+    if isinstance(placement, Unknown):
+        hosts: Any = placement
+        frontend: Any = placement
+    else:
+        hosts, frontend = (dict(placement.hosts), placement.frontend) if placement else ({}, None)
+    fields = {
+        "target": resolution.release.version,
+        "pipeline": resolution.pipeline.model_type,
+        "platform": resolution.inputs.platform,
+        "model": resolution.model,
+        "connectors": or_unknown(lambda: _connectors(resolution)),
+        "edges": _edges(resolution),
+        "stages": [_stage_plan(resolution, stage) for stage in resolution.stages],
+        "deploy": or_unknown(fold.deploy),
+        "serve_args": fold.serve_args(),
+        "pipeline_entry": resolution.added_entry.as_written() if resolution.added_entry else None,
+        "placement": hosts,
+        "frontend_host": frontend,
+        "unknown": list(dict.fromkeys(it.shown for it in resolution.unknown)),
+    }
+    return _built(Plan, fields, resolution)
 
 
-def _stage_plan(run: Resolution, stage: ResolvedStage) -> StagePlan:
-    topology, given = stage.topology, nested(run.settings(stage))
-    engine_args = _engine_args(run, stage, given)
-    scheduler = topology.execution_type
-    is_synchronous = scheduler == "llm_ar" and not engine_args["async_scheduling"]
-    is_v2 = given.get("use_v2_model_runner", stage.model_runner == "v2")
-    replicas = run.replicas_of(stage)
-    return StagePlan(
-        stage_id=stage.stage_id,
-        model_stage=topology.model_stage,
-        execution_type=topology.execution_type,
-        input_sources=topology.input_sources,
-        final_output_type=topology.final_output_type if topology.final_output else None,
-        scheduler_cls=topology.scheduler_cls
-        or run.release.info["schedulers"].get("llm_ar_sync" if is_synchronous else scheduler),
-        model_runner="v2" if is_v2 else "v1",
-        async_chunk=stage.async_chunk,
-        devices=given.get("devices"),
-        num_replicas=len(replicas),
-        replica_devices=[replica.listed for replica in replicas],
-        world_size=stage.world_size,
-        memory_share=replicas[0].share,
-        env=given.get("env", {}),
-        input_connectors=given.get("input_connectors", {}),
-        output_connectors=given.get("output_connectors", {}),
-        default_sampling_params=given.get(SAMPLING, {}),
-        engine_args=engine_args,
-    )
+def _built(model: type[Model], fields: dict[str, Any], resolution: Resolution) -> Model:
+    """The text `unknown` is no number and no mapping, so a plan that holds it is not validated."""
+    return model.model_construct(**with_unknown_as_text(fields)) if resolution.unknown else model(**fields)
 
 
-def _engine_args(run: Resolution, stage: ResolvedStage, given: dict[str, Any]) -> dict[str, Any]:
+def _connectors(resolution: Resolution) -> dict[str, Any]:
+    return {
+        link.connector: {"name": link.transport, "extra": link.definition.as_written().get("extra", {})}
+        for link in resolution.links
+        if link.connector is not None and link.definition is not None
+    }
+
+
+def _edges(resolution: Resolution) -> list[Edge]:
+    routes = or_unknown(lambda: resolution.routes)
+    if not isinstance(routes, Unknown):
+        return [Edge(**route._asdict()) for route in routes]
+    return [
+        Edge(from_stage=source, to_stage=stage.stage_id, connector=UNKNOWN, transport=UNKNOWN)
+        for stage in resolution.stages
+        for source in stage.topology.input_sources
+    ]
+
+
+def _stage_plan(resolution: Resolution, stage: ResolvedStage) -> StagePlan:
+    settings = resolution.settings(stage)
+    given = nested(it._replace(value=UNKNOWN) if it.fate.status == "unknown" else it for it in settings)
+    topology, engine_args = stage.topology, _engine_args(resolution, stage, given)
+    fields = {
+        "stage_id": stage.stage_id,
+        "model_stage": topology.model_stage,
+        "execution_type": topology.execution_type,
+        "input_sources": topology.input_sources,
+        "final_output_type": topology.final_output_type if topology.final_output else None,
+        "scheduler_cls": topology.scheduler_cls or or_unknown(lambda: _scheduler(resolution, stage)),
+        "model_runner": or_unknown(lambda: _model_runner(stage)),
+        "async_chunk": given["async_chunk"],
+        "devices": or_unknown(lambda: stage.values.get("devices")),
+        "num_replicas": given["num_replicas"],
+        "replica_devices": or_unknown(lambda: [replica.listed for replica in resolution.replicas_of(stage)]),
+        "world_size": or_unknown(lambda: stage.world_size),
+        "memory_share": or_unknown(lambda: resolution.replicas_of(stage)[0].share),
+        "env": given.get("env", {}),
+        "input_connectors": given.get("input_connectors", {}),
+        "output_connectors": given.get("output_connectors", {}),
+        "default_sampling_params": given.get(SAMPLING, {}),
+        "engine_args": engine_args,
+    }
+    return _built(StagePlan, fields, resolution)
+
+
+def _scheduler(resolution: Resolution, stage: ResolvedStage) -> Any:
+    kind = stage.topology.execution_type
+    is_synchronous = kind == "llm_ar" and not stage.values.get("async_scheduling", True)
+    return resolution.release.info["schedulers"].get("llm_ar_sync" if is_synchronous else kind)
+
+
+def _model_runner(stage: ResolvedStage) -> str:
+    return "v2" if stage.values.get("use_v2_model_runner", stage.model_runner == "v2") else "v1"
+
+
+def _engine_args(resolution: Resolution, stage: ResolvedStage, given: dict[str, Any]) -> dict[str, Any]:
     args: dict[str, Any] = {}
-    degrees = dict(_default_degrees(run.release)) if stage.topology.kind == "diffusion" else {}
+    degrees = dict(_default_degrees(resolution.release)) if stage.topology.kind == "diffusion" else {}
+    if resolution.ledger.hidden_settings:
+        degrees = dict.fromkeys(degrees, UNKNOWN)
     for key, value in sorted(given.items(), key=lambda item: (item[0] == POOLING, item[0])):
         if key in degrees:
             degrees[key] = value

@@ -10,6 +10,7 @@ from omni_config.model.nodes import Node
 from omni_config.model.placement import Placement, Route
 from omni_config.model.replicas import Replica
 from omni_config.model.settings import Setting
+from omni_config.model.unknowns import OrUnknown, Unknown, known
 from omni_config.releases.flag_parser import ServeFlags
 from omni_config.releases.pipeline_entries import GENERIC_DIFFUSION, PipelineEntry, StageTopology
 from omni_config.releases.release import Release
@@ -31,16 +32,16 @@ class ResolvedStage:
     nodes: Mapping[str, Node]
     """The winner for each engine key and for `devices`, `num_replicas` and `env`. Parallel degrees are flat here."""
     values: Mapping[str, Any]
-    """The same keys, with their values converted as the engine converts them."""
+    """The same keys, with their values converted as the engine converts them. An unknown one raises."""
     sampling: Mapping[str, Node]
     """After the pipeline's constraints, whose nodes have the source kind `pipeline`."""
     fields: Mapping[str, Node]
     """Those in force of `async_chunk`, `model_runner`, `default_pooling_params` and the two connector maps."""
-    async_chunk: bool
-    model_runner: str
-    world_size: int
+    async_chunk: OrUnknown[bool] = OrUnknown(False)
+    model_runner: OrUnknown[str] = OrUnknown("v1")
+    world_size: OrUnknown[int] = OrUnknown(1)
     """How many devices one replica needs."""
-    devices_fit: bool
+    devices_fit: OrUnknown[bool] = OrUnknown(True)
     """False if `devices` cannot be divided among the replicas, which then each stand for the whole list."""
 
     @property
@@ -71,6 +72,7 @@ class Merged:
     """The questions that the resolver's draft can answer too."""
 
     flags: ServeFlags
+    ledger: Record
     documents: Sequence[Document]
     other_documents: Sequence[Document]
     merged: Mapping[str, Node]
@@ -83,7 +85,10 @@ class Merged:
 
     @property
     def session_mode(self) -> Any:
-        return self.top_level["session_mode"].value if "session_mode" in self.top_level else "turn"
+        if "session_mode" in self.top_level:
+            return self.top_level["session_mode"].value
+        known(self.ledger.hidden_file)
+        return "turn"
 
     @property
     def lacks_session_mode(self) -> bool:
@@ -142,24 +147,35 @@ class Resolution(Merged):
     """Only the name of a file or of the model speaks for it."""
     added_entry: PipelineEntry | None
     """The pipeline's entry if the engine lacks it: the user's, or ours for the CPU platform."""
-    async_chunk: bool
-    """For the pipeline as a whole; a stage may opt out."""
     load_balancing: str | None
     """The policy that the strategy file asks for."""
     stages: Sequence[ResolvedStage]
-    links: Sequence[Link]
     resolves: bool
-    """False if the engine's resolver would refuse, or the pipeline is unknown. The next three are then empty."""
-    placement: Placement | None
-    routes: tuple[Route, ...]
-    replicas: tuple[Replica, ...]
+    """False if the engine's resolver would refuse, or the pipeline is unknown. The last three are then empty."""
     _settings: Mapping[int | None, Sequence[Setting]] = field(repr=False)
     _build_plan: Callable[["Resolution"], "Plan"] = field(repr=False)
+    _resolve_without_further_flags: Callable[[], "Resolution"] = field(repr=False)
+    async_chunk: OrUnknown[bool] = OrUnknown(False)
+    """For the pipeline as a whole; a stage may opt out."""
+    links: OrUnknown[Sequence[Link]] = OrUnknown(())
+    placement: OrUnknown[Placement | None] = OrUnknown(None)
+    routes: OrUnknown[tuple[Route, ...]] = OrUnknown(())
+    replicas: OrUnknown[tuple[Replica, ...]] = OrUnknown(())
 
     @cached_property
     def plan(self) -> "Plan | None":
         """Built when first asked for, because importing pydantic takes longer than a whole check."""
         return self._build_plan(self) if self.resolves else None
+
+    @property
+    def unknown(self) -> Sequence[Unknown]:
+        """All that only the running deployment knows."""
+        return self.ledger.unknown
+
+    @cached_property
+    def without_further_flags(self) -> "Resolution":
+        """What runs if a script's `"$@"` is empty, on no machine in particular."""
+        return self._resolve_without_further_flags() if self.flags.further else self
 
     def settings(self, stage: ResolvedStage | None = None) -> Sequence[Setting]:
         """What the stage is given; without a stage, what holds for the pipeline as a whole."""

@@ -1,7 +1,7 @@
 """The order in which the inputs are merged. docs/precedence.md is its manual."""
 
-import math
-from dataclasses import fields
+from dataclasses import fields, replace
+from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ from omni_config.model.fates import Ledger
 from omni_config.model.findings import ConfigError
 from omni_config.model.nodes import Node
 from omni_config.model.reasons import Reason
+from omni_config.model.unknowns import StageValues, UnknownError, or_unknown, unless_unknown
 from omni_config.releases.flag_parser import parse_flags
 from omni_config.releases.release import Registry
 from omni_config.releases.selection import select_release
@@ -42,40 +43,77 @@ def resolve(inputs: Inputs) -> Resolution:
     """Mistakes in files and flags end up in the ledger. Raises ConfigError only if the release is unknown."""
     release, note = select_release(inputs.target, inputs.pipelines)
     flags = parse_flags(inputs.serve_flags, release, inputs.read)
-    run = Working(inputs, release, flags, Ledger(), inputs.model or flags.model, other_documents=[*flags.documents])
+    working = Working(inputs, release, flags, Ledger())
     if note is not None:
-        run.ledger.add(note)
-    server_flags.take_flags(run)
+        working.ledger.add(note)
+    return _resolution(working)
+
+
+def _resolution(working: Working) -> Resolution:
+    working.model = working.inputs.model or working.flags.model
+    working.other_documents += working.flags.documents
+    server_flags.take_flags(working)
     try:
-        _resolve_deployment(run)
+        _resolve_deployment(working)
+    except UnknownError as error:
+        # A step could not go round it, so nothing is known of the stages.
+        working.ledger.hide_file(error.unknown)
+        working.stages.clear()
+        _leave_the_rest_unknown(working)
     except ConfigError as error:
         for finding in error.findings:
-            run.ledger.add(finding)
+            working.ledger.add(finding)
     else:
-        server_flags.settle_server_flags(run)
-        server_flags.check_server_flags(run)
-        _start_up(run)
-    stages = tuple(ResolvedStage(**_frozen(stage, ResolvedStage)) for stage in run.stages)
-    parts: dict[str, Any] = _frozen(run, Working) | {"stages": stages}
-    return Resolution(**parts, _settings=list_settings(run), _build_plan=_plan)
+        server_flags.settle_server_flags(working)
+        server_flags.check_server_flags(working)
+        _start_up(working)
+        _leave_the_rest_unknown(working)
+    stages = tuple(ResolvedStage(**_frozen(stage, ResolvedStage)) for stage in working.stages)
+    parts: dict[str, Any] = _frozen(working, Resolution) | {"stages": stages}
+    return Resolution(
+        **parts,
+        _settings=list_settings(working),
+        _build_plan=_plan,
+        _resolve_without_further_flags=partial(_without_further_flags, working),
+    )
 
 
-def _start_up(run: Working) -> None:
-    for stage in run.stages:
-        drop_unread(run, stage)
-    if run.pipeline is not None and run.ledger.resolves:
-        run.resolves = True
-        run.placement = read_placement(run)
-        run.routes = tuple(list_routes(run))
-        run.replicas = tuple(replica for stage in run.stages for replica in list_replicas(run, stage))
+def _without_further_flags(first: Working) -> Resolution:
+    inputs, flags = replace(first.inputs, gpus=None), replace(first.flags, further=None)
+    return _resolution(Working(inputs, first.release, flags, Ledger(), loaded=first.loaded))
+
+
+def _leave_the_rest_unknown(working: Working) -> None:
+    """Give a fate to the settings of the steps that were skipped."""
+    ledger = working.ledger
+    if not ledger.unknown:
+        return
+    for setting in working.written():
+        if not ledger.outcomes(setting):
+            ledger.leave_unknown(setting, setting.unknown or ledger.hidden_settings or ledger.unknown[0])
+
+
+def _start_up(working: Working) -> None:
+    for stage in working.stages:
+        drop_unread(working, stage)
+    if working.pipeline is None or not working.ledger.resolves:
+        return
+    working.resolves = True
+    working.placement = or_unknown(lambda: read_placement(working))
+    working.routes = or_unknown(lambda: tuple(list_routes(working)))
+    with unless_unknown(working, "replicas"):
+        working.replicas = tuple(replica for stage in working.stages for replica in list_replicas(working, stage))
 
 
 def _frozen(working: object, fields_of: Any) -> dict[str, Any]:
-    parts = {field.name: getattr(working, field.name) for field in fields(fields_of)}
-    return {
-        name: tuple(part) if isinstance(part, list) else MappingProxyType(part) if isinstance(part, dict) else part
-        for name, part in parts.items()
-    }
+    names = {field.name for field in fields(fields_of)}
+    return {name: _read_only(part) for name, part in vars(working).items() if name in names}
+
+
+def _read_only(part: Any) -> Any:
+    if isinstance(part, dict | StageValues):
+        return MappingProxyType(part)
+    return tuple(part) if isinstance(part, list) else part
 
 
 def _plan(resolution: Resolution) -> "Plan":
@@ -84,115 +122,125 @@ def _plan(resolution: Resolution) -> "Plan":
     return build_plan(resolution)
 
 
-def _resolve_deployment(run: Working) -> None:
-    registry = Registry(run.release, run.inputs.platform, run.inputs.pipelines)
-    _load_deploy_file(run)
-    if "stage_args" in run.merged:
-        return _refuse_legacy_file(run)
-    choose_pipeline(run, registry)
-    default_file = run.pipeline and run.pipeline.default_deploy_config_name
-    if not run.documents and default_file in run.release.bundled:
-        load_bundled(run, str(default_file))
-        if "pipeline" in run.merged:
-            run.ledger.use(run.merged["pipeline"])
+def _resolve_deployment(working: Working) -> None:
+    registry = Registry(working.release, working.inputs.platform, working.inputs.pipelines)
+    _load_deploy_file(working)
+    if "stage_args" in working.merged:
+        return _refuse_legacy_file(working)
+    choose_pipeline(working, registry)
+    default_file = working.pipeline and working.pipeline.default_deploy_config_name
+    if not (working.documents or working.ledger.hidden_file) and default_file in working.release.bundled:
+        load_bundled(working, str(default_file))
+        if "pipeline" in working.merged:
+            working.ledger.use(working.merged["pipeline"])
 
-    top_level.read_top_level(run)
-    entries = read_stage_entries(run)
-    roles = strategy.load_strategy(run)
-    if run.pipeline is None:
-        apply_platform(run, entries)
-        check_without_pipeline(run, entries, roles)
-    elif run.is_generic:
-        _resolve_generic(run, entries, roles)
+    top_level.read_top_level(working)
+    entries = read_stage_entries(working)
+    roles = strategy.load_strategy(working)
+    if working.pipeline is None:
+        apply_platform(working, entries)
+        check_without_pipeline(working, entries, roles)
+    elif working.is_generic:
+        _resolve_generic(working, entries, roles)
     else:
-        _resolve_registered(run, entries, roles)
-    top_level.settle_top_level(run)
-    return resolve_wiring(run)
+        _resolve_registered(working, entries, roles)
+    top_level.settle_top_level(working)
+    with unless_unknown(working, "links"):
+        resolve_wiring(working)
+    return None
 
 
-def _load_deploy_file(run: Working) -> None:
-    flag = run.flags.nodes.get("deploy_config")
-    if run.inputs.file is not None:
-        if flag is not None and flag.value != str(run.inputs.file):
-            run.ledger.ignore(flag, Reason.INERT_FLAG, f"the deploy file is {run.inputs.file}")
-        load_chain(run, run.inputs.file)
+def _load_deploy_file(working: Working) -> None:
+    flag = working.flags.nodes.get("deploy_config")
+    if working.inputs.file is not None:
+        if flag is not None and flag.as_written() != str(working.inputs.file):
+            working.ledger.ignore(flag, Reason.INERT_FLAG, f"the deploy file is {working.inputs.file}")
+        load_chain(working, working.inputs.file)
+    elif flag is not None and flag.unknown:
+        working.ledger.hide_file(flag.unknown)
     elif flag is not None:
-        load_chain(run, flag.value, flag)
+        load_chain(working, flag.value, flag)
 
 
-def _refuse_legacy_file(run: Working) -> None:
-    message = f"vLLM-Omni {run.release.version} refuses files that have `stage_args`"
+def _refuse_legacy_file(working: Working) -> None:
+    message = f"vLLM-Omni {working.release.version} refuses files that have `stage_args`"
     advice = "`omni-config migrate` rewrites the file with `stages`"
-    run.ledger.refuse(run.merged["stage_args"], "legacy-stage-args", message, advice)
-    for setting in run.written():
-        run.ledger.discard(setting)
+    working.ledger.refuse(working.merged["stage_args"], "legacy-stage-args", message, advice)
+    for setting in working.written():
+        working.ledger.discard(setting)
 
 
-def _resolve_registered(run: Working, entries: dict[Any, StageEntry], roles: Node | None) -> None:
-    if has_aligner(run):
-        add_aligner(run, entries)
-    top_level.apply_pipeline_wide_flags(run)
-    apply_platform(run, entries)
-    _start_stages(run, entries)
+def _resolve_registered(working: Working, entries: dict[Any, StageEntry], roles: Node | None) -> None:
+    if has_aligner(working):
+        add_aligner(working, entries)
+    top_level.apply_pipeline_wide_flags(working)
+    apply_platform(working, entries)
+    _start_stages(working, entries)
 
-    flags, own = overrides.stage_flags(run), overrides.read_stage_overrides(run)
-    overrides.apply_aliases(run, flags, own)
-    overrides.refuse_unowned_flags(run, flags)
-    planned = strategy.apply_strategy(run, roles, entries) if roles is not None else {}
-    for stage in run.stages:
+    flags, own = overrides.stage_flags(working), overrides.read_stage_overrides(working)
+    overrides.apply_aliases(working, flags, own)
+    overrides.refuse_unowned_flags(working, flags)
+    planned = strategy.apply_strategy(working, roles, entries) if roles is not None else {}
+    for stage in working.stages:
         combined = dict(planned.get(stage.stage_id, {}))
         for key, node in own.get(stage.stage_id, {}).items():
-            run.ledger.put(combined, key, node, Reason.FLAG)
-        _resolve_stage(run, stage, entries, overrides.overrides_for(run, stage.topology, flags, combined))
+            working.ledger.put(combined, key, node, Reason.FLAG)
+        _resolve_stage(working, stage, entries, overrides.overrides_for(working, stage.topology, flags, combined))
         if stage.stage_id in planned:
-            size = math.prod(stage.values.get(name, 1) for name in strategy.DEGREES)
-            replicas = stage.values.get("num_replicas", 1)
-            strategy.check_strategy_devices(run, stage.label, stage.nodes.get("devices"), size, replicas)
-        lay_out_replicas(run, stage)
+            strategy.check_resolved_stage(working, stage)
+        lay_out_replicas(working, stage)
 
 
-def _resolve_generic(run: Working, entries: dict[Any, StageEntry], roles: Node | None) -> None:
-    if roles is not None and roles.value:
-        run.ledger.ignore(roles, Reason.GENERIC_DIFFUSION, "the model has no registry entry, so no strategy applies")
-    if "async_chunk" in run.flags:
-        run.ledger.ignore(run.flags.nodes["async_chunk"], Reason.NO_CHUNKING, "the pipeline has one stage")
-    generic, entry = GenericStage(run), entries.setdefault(0, StageEntry())
+def _resolve_generic(working: Working, entries: dict[Any, StageEntry], roles: Node | None) -> None:
+    if roles is not None and roles.as_written():
+        working.ledger.ignore(
+            roles, Reason.GENERIC_DIFFUSION, "the model has no registry entry, so no strategy applies"
+        )
+    if "async_chunk" in working.flags.nodes:
+        working.ledger.ignore(working.flags.nodes["async_chunk"], Reason.NO_CHUNKING, "the pipeline has one stage")
+    generic, entry = GenericStage(working), entries.setdefault(0, StageEntry())
     generic.before_platform(entry)
-    apply_platform(run, entries)
-    typed = generic.overrides(entry, overrides.read_stage_overrides(run).get(0, {}))
-    _start_stages(run, entries)
-    (stage,) = run.stages
-    _resolve_stage(run, stage, entries, typed)
-    generic.finish(stage, stage.world_size)
-    lay_out_replicas(run, stage)
+    apply_platform(working, entries)
+    typed = generic.overrides(entry, overrides.read_stage_overrides(working).get(0, {}))
+    _start_stages(working, entries)
+    (stage,) = working.stages
+    _resolve_stage(working, stage, entries, typed)
+    generic.finish(stage)
+    lay_out_replicas(working, stage)
 
 
-def _start_stages(run: Working, entries: dict[Any, StageEntry]) -> None:
-    assert run.pipeline is not None
-    for topology in run.pipeline.stages:
-        run.stages.append(WorkingStage(topology, entries.setdefault(topology.stage_id, StageEntry()).listed_at))
-    resolve_async_chunk(run, entries)
-    resolve_model_runners(run, entries)
+def _start_stages(working: Working, entries: dict[Any, StageEntry]) -> None:
+    assert working.pipeline is not None
+    for topology in working.pipeline.stages:
+        working.stages.append(WorkingStage(topology, entries.setdefault(topology.stage_id, StageEntry()).listed_at))
+    resolve_async_chunk(working, entries)
+    resolve_model_runners(working, entries)
 
 
 def _resolve_stage(
-    run: Working, stage: WorkingStage, entries: dict[Any, StageEntry], reaching: overrides.Overrides
+    working: Working, stage: WorkingStage, entries: dict[Any, StageEntry], reaching: overrides.Overrides
 ) -> None:
     entry = entries[stage.stage_id]
-    EngineSettings(run, stage).resolve(entry, reaching)
-    resolve_sampling(run, stage, entry.fields.get("default_sampling_params"))
-    resolve_pooling(run, stage, entry.fields.get("default_pooling_params"))
-    take_connector_maps(run, entry.fields, stage.fields)
-    resolve_world_size(run, stage)
+    EngineSettings(working, stage).resolve(entry, reaching)
+    resolve_sampling(working, stage, entry.fields.get("default_sampling_params"))
+    with unless_unknown():
+        resolve_pooling(working, stage, entry.fields.get("default_pooling_params"))
+    take_connector_maps(working, entry.fields, stage.fields)
+    resolve_world_size(working, stage)
     if stage.topology.kind == "diffusion":
-        check_diffusion_settings(run, stage)
+        check_diffusion_settings(working, stage)
+    with unless_unknown():
+        _check_token_budget(working, stage)
+
+
+def _check_token_budget(working: Working, stage: WorkingStage) -> None:
     budget, sequences = stage.values.get("max_num_batched_tokens"), stage.values.get("max_num_seqs")
     if budget is not None and sequences is not None and budget < sequences:
         message = f"on {stage.label}, `max_num_batched_tokens` ({budget}) is below `max_num_seqs` ({sequences})"
         # Point at the one that was set last.
         other, last = sorted((stage.nodes[key] for key in ("max_num_seqs", "max_num_batched_tokens")), key=_rank)
         advice = "a step needs at least one token for each sequence"
-        run.ledger.refuse(last, "token-budget", message, advice, related=[(other, "compared with this")])
+        working.ledger.refuse(last, "token-budget", message, advice, related=[(other, "compared with this")])
 
 
 def _rank(node: Node) -> int:

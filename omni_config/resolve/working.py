@@ -1,12 +1,15 @@
 """What the resolver's steps fill in. It never leaves this folder; `Resolution` describes the fields."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from omni_config.model.fates import Ledger
-from omni_config.model.nodes import Node
+from omni_config.model.nodes import Node, Source
 from omni_config.model.placement import Placement, Route
 from omni_config.model.replicas import Replica
+from omni_config.model.unknowns import OrUnknown, StageValues
 from omni_config.releases.flag_parser import ServeFlags
 from omni_config.releases.pipeline_entries import PipelineEntry, StageTopology
 from omni_config.releases.release import Release
@@ -31,14 +34,14 @@ class WorkingStage:
     topology: StageTopology
     listed_at: Node | None = None
     nodes: dict[str, Node] = field(default_factory=dict)
-    values: dict[str, Any] = field(default_factory=dict)
+    values: StageValues = field(default_factory=StageValues)
     sampling: dict[str, Node] = field(default_factory=dict)
     fields: dict[str, Node] = field(default_factory=dict)
-    async_chunk: bool = False
-    model_runner: str = "v1"
-    world_size: int = 1
-    devices_fit: bool = True
-    replica_devices: list[str | None] = field(default_factory=lambda: [None])
+    async_chunk: OrUnknown[bool] = OrUnknown(False)
+    model_runner: OrUnknown[str] = OrUnknown("v1")
+    world_size: OrUnknown[int] = OrUnknown(1)
+    devices_fit: OrUnknown[bool] = OrUnknown(True)
+    replica_devices: OrUnknown[Sequence[str | None]] = OrUnknown((None,))
     counted_at: Node | None = None
     """What says how many replicas there are."""
 
@@ -66,11 +69,13 @@ class Working(Merged):
     pipeline_origin: str = ""
     pipeline_is_guessed: bool = False
     added_entry: PipelineEntry | None = None
-    async_chunk: bool = False
+    async_chunk: OrUnknown[bool] = OrUnknown(False)
     load_balancing: str | None = None
     stages: list[WorkingStage] = field(default_factory=list)
-    links: list[Link] = field(default_factory=list)
+    links: OrUnknown[Sequence[Link]] = OrUnknown(())
     resolves: bool = False
-    placement: Placement | None = None
-    routes: tuple[Route, ...] = ()
-    replicas: tuple[Replica, ...] = ()
+    placement: OrUnknown[Placement | None] = OrUnknown(None)
+    routes: OrUnknown[tuple[Route, ...]] = OrUnknown(())
+    replicas: OrUnknown[tuple[Replica, ...]] = OrUnknown(())
+    loaded: dict[tuple[Path, Source], Document] = field(default_factory=dict)
+    """Shared with `Resolution.without_further_flags`, so that both speak of the same nodes."""

@@ -1,10 +1,11 @@
 """The rules: each reads a resolution and yields findings. catalogue/ describes them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from omni_config.model.findings import Finding
+from omni_config.model.unknowns import note_on, unless_unknown
 from omni_config.resolve.resolution import Resolution
 from omni_config.rules import (
     budgets,
@@ -20,14 +21,13 @@ from omni_config.rules import (
     model_pipeline,
     one_process,
     overridden,
-    roles,
     sampling_defaults,
     stages,
     unread_at_start,
     values,
     weight_store,
 )
-from omni_config.rules.repairs import offer_repair
+from omni_config.rules.building import is_authored, offer_repair
 from omni_config.rules.suppression import apply_ignores
 
 if TYPE_CHECKING:
@@ -58,26 +58,57 @@ _ONCE_RESOLVED: tuple[Check, ...] = (
 
 
 def run_rules(resolution: Resolution) -> list[Finding]:
-    """The resolver's findings and the rules', in the order of the files, less those that a comment hides."""
-    findings = [offer_repair(finding, resolution) for finding in resolution.ledger.findings]
-    for check in (*_ALWAYS, *((*_ONCE_RESOLVED, _devices_then_memory) if resolution.ledger.resolves else ())):
-        findings += check(resolution)
-    findings = apply_ignores(_one_each(findings), resolution)
+    """The resolver's findings and the rules', in the order of the files, less those that a comment hides.
+
+    A check ends where it reads an unknown, and one note names what is unknown.
+    """
+    findings = _judged(resolution)
+    if resolution.flags.further and any(is_authored(it.root) for it in resolution.documents):
+        # Further flags could mend a deploy file that is wrong in itself, but nobody keeps one for that.
+        findings += filter(_is_in_a_deploy_file, _judged(resolution.without_further_flags))
+    findings = _one_each(findings)
+    if resolution.unknown:
+        findings.append(note_on(resolution.unknown))
+    findings = apply_ignores(findings, resolution)
     return in_order(findings, resolution.documents[0].file if resolution.documents else None)
 
 
-def _devices_then_memory(resolution: Resolution) -> list[Finding]:
+def _judged(resolution: Resolution) -> list[Finding]:
+    findings = [offer_repair(finding, resolution) for finding in resolution.ledger.findings]
+    findings += _found_by(_ALWAYS, resolution)
+    if resolution.ledger.resolves and not resolution.ledger.hidden_file:
+        findings += _found_by((*_ONCE_RESOLVED, _devices_then_memory), resolution)
+    return findings
+
+
+def _found_by(checks: Iterable[Check], resolution: Resolution) -> list[Finding]:
+    findings: list[Finding] = []
+    for check in checks:
+        with unless_unknown():
+            for finding in check(resolution):
+                findings.append(finding)
+    return findings
+
+
+def _is_in_a_deploy_file(finding: Finding) -> bool:
+    return finding.node is not None and finding.node.source.kind == "deploy" and is_authored(finding.node)
+
+
+def _devices_then_memory(resolution: Resolution) -> Iterator[Finding]:
     """After an error in the devices or the degrees it is unclear who sits where."""
-    findings = [*roles.check(resolution), *devices.check(resolution)]
+    checks: list[Check] = [devices.check]
     if resolution.model:
         # Only a model's files give these anything to do, and the import would slow every other check.
         from omni_config.rules import model_limits
 
-        findings += model_limits.check(resolution)
-    if all(stage.devices_fit for stage in resolution.stages) and all(it.severity != "error" for it in findings):
-        findings += gpu_count.check(resolution)
-        findings += [] if any(it.severity == "error" for it in findings) else memory.check(resolution)
-    return findings
+        checks.append(model_limits.check)
+    findings = _found_by(checks, resolution)
+    yield from findings
+    for check in (gpu_count.check, memory.check):
+        if any(it.severity == "error" for it in findings) or not all(it.devices_fit for it in resolution.stages):
+            return
+        findings = _found_by([check], resolution)
+        yield from findings
 
 
 def rule_of(finding: Finding) -> "Rule":

@@ -58,6 +58,8 @@ def clash(
 
 
 def _part_in_clash(node: Node) -> str:
+    if node.unknown:
+        return f"set by {node.unknown.quoted}"
     if node.name.startswith("--"):
         return f"set to {show(node.plain(), node.path)}"
     return "set here" if node.location.line else quoted(node)
@@ -75,6 +77,18 @@ def with_fix(finding: Finding, fix: Fix, resolution: Resolution) -> Finding:
         return finding
     offer = f"(`{sound.command}` {'does' if fix.action == 'remove' else 'changes it'})"
     return replace(finding, fix=sound, help=f"{finding.help or ''} {offer}".lstrip())
+
+
+def offer_repair(finding: Finding, resolution: Resolution) -> Finding:
+    """A fix for an error of the resolver, from the key or value that it takes to have been meant."""
+    node, meant = finding.node, finding.suggestion
+    if node is None or meant is None:
+        return finding
+    if finding.fault == "key":
+        return with_fix(finding, Fix("rename", (node,), meant), resolution)
+    if finding.fault == "value":
+        return with_fix(finding, Fix("replace", (node,), meant.strip('"')), resolution)
+    return finding
 
 
 def facts(resolution: Resolution) -> Any:

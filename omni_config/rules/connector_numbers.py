@@ -22,7 +22,7 @@ def check(resolution: Resolution) -> Iterator[Finding]:
             readers[topology.async_chunk_process_next_stage_input_func] = "fails on every request"
         for reader, outcome in readers.items():
             for key, number in numbers.get(reader, {}).items():
-                if key in extra and not _accepts(number, extra[key].plain()):
+                if key in extra and not extra[key].unknown and not _accepts(number, extra[key].plain()):
                     wanted = "a whole number" if number["type"] == "int" else "a number"
                     wanted += f" of at least {number['least']}" if "least" in number else ""
                     message = f"{quoted(extra[key])} is not {wanted}, so {stage.label} {outcome}"

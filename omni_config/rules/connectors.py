@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from omni_config.model.findings import Finding, Fix
 from omni_config.model.nodes import Node, is_stage_number
+from omni_config.model.unknowns import unless_unknown
 from omni_config.resolve.resolution import Link, Resolution, ResolvedStage
 from omni_config.rules.building import clash, facts, names_of, number, places_of, quoted, stages_of, with_fix
 from omni_config.text.wording import closest, did_you_mean, listing, shorten, show
@@ -18,13 +19,24 @@ def check(resolution: Resolution) -> Iterator[Finding]:
         yield from _extras(resolution, definition)
     if not resolution.stages:
         return
-    strays = [(link, finding) for link in resolution.links if (finding := _stray(resolution, link))]
-    yield from (finding for _, finding in strays)
-    for stage in stages_of(resolution, "llm"):
-        if not any(link.to_stage == str(stage.stage_id) for link, _ in strays):
-            yield from _directions(resolution, stage)
     for link in resolution.links:
-        yield from _port(resolution, link)
+        with unless_unknown():
+            if finding := _stray(resolution, link):
+                yield finding
+    strayed_to = {
+        link.to_stage for link in resolution.links if (link.from_stage, link.to_stage) not in _edges(resolution)
+    }
+    for stage in stages_of(resolution, "llm"):
+        if str(stage.stage_id) not in strayed_to:
+            with unless_unknown():
+                yield from _directions(resolution, stage)
+    for link in resolution.links:
+        with unless_unknown():
+            yield from _port(resolution, link)
+
+
+def _edges(resolution: Resolution) -> list[tuple[str, str]]:
+    return [(str(source), str(it.stage_id)) for it in resolution.stages for source in it.topology.input_sources]
 
 
 def _part(link: Link, name: str) -> Node | None:
@@ -72,8 +84,7 @@ def _extras(resolution: Resolution, definition: Node) -> Iterator[Finding]:
 def _stray(resolution: Resolution, link: Link) -> Finding | None:
     """A link between stages of which the one does not feed the other."""
     node = link.wired_at
-    edges = [(str(source), str(it.stage_id)) for it in resolution.stages for source in it.topology.input_sources]
-    ends = (link.from_stage, link.to_stage)
+    edges, ends = _edges(resolution), (link.from_stage, link.to_stage)
     if ends in edges:
         return None
     real = f"its edges are {listing(f'{source} -> {target}' for source, target in edges)}" if edges else "it has none"

@@ -8,8 +8,9 @@ from omni_config.model.findings import Finding, Fix
 from omni_config.model.keys import DEGREES
 from omni_config.model.nodes import Node
 from omni_config.model.replicas import device_ids
+from omni_config.model.unknowns import unless_unknown
 from omni_config.resolve.resolution import Resolution, ResolvedStage
-from omni_config.rules.building import clash, facts, local_stages, number, quoted, stages_of, with_fix
+from omni_config.rules.building import clash, facts, local_stages, number, quoted, with_fix
 from omni_config.text.wording import counted, listing, shorten
 
 _DEVICE_ID = re.compile(r"[0-9]+|(GPU|MIG)-[\w/-]+", re.ASCII)
@@ -23,22 +24,50 @@ def degree_nodes(stage: ResolvedStage) -> list[Node]:
 
 def check(resolution: Resolution) -> Iterator[Finding]:
     for stage in resolution.stages:
-        devices = stage.values.get("devices")
-        if isinstance(devices, str):
-            # Each of these explains those after it.
-            problems = (_invalid_ids, _too_few, _repeated_ids, _template)
-            yield from [finding for problem in problems if (finding := problem(resolution, stage, devices))][:1]
-        elif len(resolution.replicas_of(stage)) > 1 and stage in local_stages(resolution):
+        for problems in (_role_replicas, _listed_devices, _idle_devices):
+            with unless_unknown():
+                yield from problems(resolution, stage)
+
+
+def _role_replicas(resolution: Resolution, stage: ResolvedStage) -> Iterator[Finding]:
+    """Under `--stage-id`, `--omni-dp-size-local` takes the place of the stage's `num_replicas`."""
+    if resolution.flags.get("stage_id") != stage.stage_id or stage.devices_fit:
+        return
+    role, flag = resolution.flags.nodes["stage_id"], resolution.flags.nodes.get("omni_dp_size_local")
+    count, wanted, devices = len(resolution.replicas_of(stage)), number(stage, "num_replicas"), stage.nodes["devices"]
+    message = (
+        f"under `--stage-id` this process starts {counted(count, 'replica')} of {stage.label}, "
+        f"whatever `num_replicas` says, and {quoted(devices)} does not fit that"
+    )
+    advice = f"list {count * stage.world_size} ids in `devices`"
+    if flag is None and wanted > 1:
+        advice = f"pass `--omni-dp-size-local {wanted}`, or start the other replicas with `--headless`"
+    yield clash([devices, stage.nodes.get("num_replicas"), flag or role], "role-replicas", message, advice)
+
+
+def _listed_devices(resolution: Resolution, stage: ResolvedStage) -> Iterator[Finding]:
+    if "devices" not in stage.nodes:
+        if len(resolution.replicas_of(stage)) > 1 and stage in local_stages(resolution):
             yield _replicas_without_devices(resolution, stage)
-    for stage in stages_of(resolution, "diffusion"):
-        listed = device_ids(stage.values.get("devices") or "")
-        if len(resolution.replicas_of(stage)) == 1 == number(stage, "num_replicas") and len(listed) > stage.world_size:
-            message = (
-                f"{stage.label} uses {stage.world_size} of the {len(listed)} `devices` that it is given: "
-                "its parallel degrees decide"
-            )
-            advice = "to use them all, raise a parallel degree or `num_replicas`"
-            yield Finding.at(stage.nodes["devices"], "idle-devices", message, severity="note", help=advice)
+        return
+    # Each of these explains those after it.
+    for problem in (_invalid_ids, _too_few, _repeated_ids, _template):
+        if finding := problem(resolution, stage, stage.nodes["devices"].value):
+            yield finding
+            return
+
+
+def _idle_devices(resolution: Resolution, stage: ResolvedStage) -> Iterator[Finding]:
+    if stage.topology.kind != "diffusion":
+        return
+    listed = device_ids(stage.values.get("devices"))
+    if len(resolution.replicas_of(stage)) == 1 == number(stage, "num_replicas") and len(listed) > stage.world_size:
+        message = (
+            f"{stage.label} uses {stage.world_size} of the {len(listed)} `devices` that it is given: "
+            "its parallel degrees decide"
+        )
+        advice = "to use them all, raise a parallel degree or `num_replicas`"
+        yield Finding.at(stage.nodes["devices"], "idle-devices", message, severity="note", help=advice)
 
 
 def _invalid_ids(resolution: Resolution, stage: ResolvedStage, devices: str) -> Finding | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from omni_config.model.findings import Finding
 from omni_config.model.keys import DISTRIBUTED_OFFLOAD, HOST_WEIGHT_MODE, OFFLOAD_FLAGS
+from omni_config.model.unknowns import unless_unknown
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.rules.building import clash, facts, names_of, number, quoted, stages_of
 from omni_config.text.wording import listing
@@ -14,8 +15,10 @@ _OFFLOAD_CONFIG = "diffusion_offload_config"
 
 def check(resolution: Resolution) -> Iterator[Finding]:
     for stage in stages_of(resolution, "diffusion"):
-        yield from conflicts(stage)
-        yield from _executor(resolution, stage)
+        with unless_unknown():
+            yield from conflicts(stage)
+        with unless_unknown():
+            yield from _executor(resolution, stage)
     yield from _kv_transfer(resolution)
 
 
@@ -55,8 +58,10 @@ def conflicts(stage: ResolvedStage) -> Iterator[Finding]:
         flag = next((flag for flag in OFFLOAD_FLAGS if values.get(flag)), strategy)
         excluded = [flag] if flag and flag != strategy else []
         excluded += [key for key in ("dlo_resident_layers", "dlo_host_registration_limit_gib") if values.get(key)]
-        excluded += ["dlo_use_allgather"] * (values.get("dlo_use_allgather") is False)
-        excluded += [HOST_WEIGHT_MODE] * (values.get(HOST_WEIGHT_MODE, "disabled") != "disabled")
+        if values.get("dlo_use_allgather") is False:
+            excluded.append("dlo_use_allgather")
+        if values.get(HOST_WEIGHT_MODE, "disabled") != "disabled":
+            excluded.append(HOST_WEIGHT_MODE)
         if excluded:
             others = listing(quoted(stage.nodes[key]) for key in excluded)
             problem = f"{others} cannot be combined with `{_OFFLOAD_CONFIG}`"

@@ -65,7 +65,7 @@ def _edge(reference: Node) -> set[str]:
 
 def unused_connectors(resolution: Resolution, definitions: Sequence[Node]) -> Iterator[Finding]:
     # If something names one, then that was either overridden on purpose or is reported itself.
-    references = (it for it in resolution.written() if not set(CONNECTOR_MAPS).isdisjoint(it.path[:-1]))
+    references = (it for it in resolution.written() if not set(CONNECTOR_MAPS).isdisjoint(it.path))
     named = {str(reference.value) for reference in references} if definitions else set()
     return (_unused(resolution, definition) for definition in definitions if definition.name not in named)
 

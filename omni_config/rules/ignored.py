@@ -7,6 +7,7 @@ from omni_config.model.findings import Finding, Fix
 from omni_config.model.nodes import Node
 from omni_config.model.reasons import Reason
 from omni_config.model.rule_names import RuleName
+from omni_config.model.unknowns import known, unless_unknown
 from omni_config.resolve.resolution import Resolution
 from omni_config.rules import dropped_wiring, unread_keys
 from omni_config.rules.building import (
@@ -63,13 +64,17 @@ def check(resolution: Resolution) -> Iterator[Finding]:
         if fate.reason in (Reason.GENERIC_DIFFUSION, Reason.BESIDE_ENGINE_ARGS):
             together.setdefault((fate.reason, fate.by, block.source.kind), []).append(block)
         elif fate.reason not in (Reason.BROKEN_WIRING, Reason.UNUSED_CONNECTOR):
-            yield from _ignored(resolution, block, fate)
+            with unless_unknown():
+                yield from _ignored(resolution, block, fate)
     for nodes in together.values():
-        yield from _lost_together(resolution, nodes, blocks[nodes[0]])
+        with unless_unknown():
+            yield from _lost_together(resolution, nodes, blocks[nodes[0]])
     unused = [block for block, fate in blocks.items() if fate.reason == Reason.UNUSED_CONNECTOR]
-    yield from dropped_wiring.unused_connectors(resolution, unused)
-    if not resolution.links:
-        yield from dropped_wiring.broken(resolution)
+    with unless_unknown():
+        yield from dropped_wiring.unused_connectors(resolution, unused)
+    with unless_unknown():
+        if not resolution.links:
+            yield from dropped_wiring.broken(resolution)
     yield from _flags_that_skip_diffusion(resolution)
 
 
@@ -153,7 +158,9 @@ def _lost_entry(resolution: Resolution, entry: Node, fate: Outcome) -> Iterator[
     what = "this entry" if entry.source.kind == "deploy" else f"`--stage-overrides` for `stage_id` {entry.name}"
     message = f"{what} is dropped{f', with {names_of(lost)}' if lost else ''}: {fate.detail}"
     missing, places = absence(resolution) if entry.source.kind == "deploy" else ("", [])
-    related = [(entry, "dropped")] * (entry.location.line != place.location.line) + places_of(lost, "lost") + places
+    related = places_of(lost, "lost") + places
+    if entry.location.line != place.location.line:
+        related.insert(0, (entry, "dropped"))
     is_quoted = fate.by is not None and str(fate.by.value) in [str(stage.stage_id) for stage in resolution.stages]
     if fate.reason == Reason.UNLISTED_STAGE:
         advice = f"add `- stage_id: {place.value}` to `stages`"
@@ -192,11 +199,12 @@ def _flags_that_skip_diffusion(resolution: Resolution) -> Iterator[Finding]:
     for name in sorted(resolution.release.names("skipped_by_diffusion") & resolution.flags.nodes.keys()):
         node = resolution.flags.nodes[name]
         fate = resolution.ledger.fate(node)
-        if skipped and fate and fate.status == "in-force" and not (name == "seed" and _all_seeded(resolution)):
+        if skipped and fate and fate.status == "in-force" and not (name == "seed" and _all_seeded(resolution, node)):
             message = f"{quoted(node)} has no effect on {listing(it.label for it in skipped)}: only LLM stages get it"
             yield Finding.at(node, "dropped-setting", message, severity="warning", help=_INSTEAD.get(name))
 
 
-def _all_seeded(resolution: Resolution) -> bool:
+def _all_seeded(resolution: Resolution, flag: Node) -> bool:
     seeds = [stage.sampling.get("seed") for stage in stages_of(resolution, "diffusion")]
-    return all(seed is not None and seed.value == resolution.flags.get("seed") for seed in seeds)
+    known(resolution.ledger.hidden_file)
+    return all(seed is not None and seed.value == flag.value for seed in seeds)

@@ -7,6 +7,7 @@ from omni_config.memory.footprint import cache_footprint
 from omni_config.memory.stage_model import StageModel
 from omni_config.model.findings import Finding
 from omni_config.model.occupancy import gib
+from omni_config.model.unknowns import unless_unknown
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.rules import model_classes
 from omni_config.rules.building import clash, is_authored, local_stages, number, quoted
@@ -21,11 +22,12 @@ _TENSOR_SIZES_OFFERED = (1, 2, 4, 8, 16)
 def check(resolution: Resolution) -> Iterator[Finding]:
     models = [StageModel(resolution, stage, spares_the_hub=True) for stage in local_stages(resolution)]
     for model in models:
-        yield from model_classes.check(resolution, model)
-        yield from _heads(model)
-        if model.stage.topology.execution_type == "llm_ar":
-            yield from _length(model)
-            yield from _fixed_cache(model)
+        with unless_unknown():
+            yield from model_classes.check(resolution, model)
+        has_cache = model.stage.topology.execution_type == "llm_ar"
+        for limit in (_heads, _length, _fixed_cache) if has_cache else (_heads,):
+            with unless_unknown():
+                yield from limit(model)
     yield from _custom_code(resolution, models)
 
 

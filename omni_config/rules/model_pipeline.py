@@ -18,7 +18,7 @@ def check(resolution: Resolution) -> Iterator[Finding]:
     named, model, pipeline = resolution.merged.get("pipeline"), resolution.model, resolution.pipeline
     if named is None or named.value is None or not model or pipeline is None or resolution.added_entry:
         return
-    if any("model" in stage.values for stage in resolution.stages):
+    if any("model" in stage.nodes for stage in resolution.stages):
         return
     registry = Registry(resolution.release, resolution.inputs.platform, resolution.inputs.pipelines)
     key = known_key(resolution.release, registry, model)

@@ -7,6 +7,7 @@ from omni_config.model.fates import Outcome
 from omni_config.model.findings import Finding, Severity
 from omni_config.model.nodes import Node
 from omni_config.model.reasons import Reason
+from omni_config.model.unknowns import unless_unknown
 from omni_config.resolve.resolution import Resolution
 from omni_config.rules.building import clash, is_authored, names_of, places_of, quoted, redundant, subject
 from omni_config.rules.running import reads_the_same, same_value
@@ -29,7 +30,7 @@ def check(resolution: Resolution) -> Iterator[Finding]:
     hidden: dict[str, list[Node]] = {}
     losses: dict[Node, list[Outcome]] = {}
     for setting, fate in resolution.fates():
-        if fate.status == "refused":
+        if fate.status in ("refused", "unknown"):
             continue
         for outcome in resolution.ledger.outcomes(setting):
             winner = outcome.by
@@ -45,9 +46,11 @@ def check(resolution: Resolution) -> Iterator[Finding]:
             elif _is_unexpected(setting, winner, outcome, partly=fate.status == "in-force"):
                 losses.setdefault(outcome.block or setting, []).append(outcome)
     for loser, outcomes in losses.items():
-        yield from _loss(resolution, loser, outcomes)
+        with unless_unknown():
+            yield from _loss(resolution, loser, outcomes)
     for winner, lost in replaced.items():
-        yield from _replaced_mapping(resolution, winner, list(dict.fromkeys(lost)))
+        with unless_unknown():
+            yield from _replaced_mapping(resolution, winner, list(dict.fromkeys(lost)))
     for pairs in repeated.values():
         yield _repeated_stage(resolution, pairs)
     for name, lost in hidden.items():
@@ -62,7 +65,7 @@ def _strength(node: Node) -> tuple[int, bool, bool]:
 
 
 def _is_unexpected(loser: Node, winner: Node, outcome: Outcome, partly: bool) -> bool:
-    if not is_authored(loser) or loser.value is None or _strength(winner) > _strength(loser):
+    if not is_authored(loser) or loser.is_null or _strength(winner) > _strength(loser):
         return False
     if _strength(winner) < _strength(loser):
         return True

@@ -5,6 +5,7 @@ from typing import Any
 from omni_config.model.keys import SAMPLING
 from omni_config.model.nodes import KeyPath, Node
 from omni_config.model.settings import nested
+from omni_config.model.unknowns import known
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 
 NOTHING = object()
@@ -22,7 +23,8 @@ def running_values(resolution: Resolution, node: Node) -> list[Any]:
 
 
 def reads_the_same(resolution: Resolution, node: Node) -> bool:
-    return all(_is_what_runs(resolution, setting) for setting in node.settings())
+    known(resolution.ledger.hidden_file)
+    return all(_is_what_runs(resolution.without_further_flags, setting) for setting in node.settings())
 
 
 def same_value(written: Any, running: Any) -> bool:
@@ -34,9 +36,9 @@ def same_value(written: Any, running: Any) -> bool:
 
 def _is_what_runs(resolution: Resolution, setting: Node) -> bool:
     values = running_values(resolution, setting)
-    known = [value for value in values if value is not NOTHING]
-    if known:
-        return all(same_value(setting.plain(), value) for value in known)
+    present = [known(value) for value in values if value is not NOTHING]
+    if present:
+        return all(same_value(setting.plain(), value) for value in present)
     # Turning off what a stage does not have is what happens anyway.
     is_stage_key = bool(values) and setting.address[1][-1] in resolution.release.keys
     return is_stage_key and setting.value is False and not _is_on_unless_set(resolution, setting)
@@ -70,5 +72,5 @@ def _running(resolution: Resolution, stage: ResolvedStage, path: KeyPath) -> Any
         # The default of a dropped key does not run either, unless it only says "off" or "whatever".
         value = NOTHING if description.get("dropped") and value not in (False, "auto") else value
     for step in rest:
-        value = value.get(step, NOTHING) if isinstance(value, dict) else NOTHING
+        value = value.get(step, NOTHING) if isinstance(known(value), dict) else NOTHING
     return value

@@ -6,6 +6,7 @@ from typing import Any
 
 from omni_config.model.findings import Finding, Fix
 from omni_config.model.nodes import Node
+from omni_config.model.unknowns import unless_unknown
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.rules.building import clash, facts, quoted, with_fix
 from omni_config.text.wording import closest, did_you_mean, listing, shorten
@@ -42,18 +43,26 @@ _RANGES: dict[str, tuple[Callable[[float], bool], str]] = {
 
 
 def check(resolution: Resolution) -> Iterator[Finding]:
-    sections = resolution.release.table("sections")
     for stage in resolution.stages:
-        if stage.topology.kind == "llm" and str(stage.values.get("runner")).lower() == "pooling":
-            continue
-        known = sections[f"{stage.topology.kind}_sampling"]
-        invalid = []
-        for key, node in stage.sampling.items():
-            if key not in known:
+        with unless_unknown():
+            yield from _check_stage(resolution, stage)
+
+
+def _check_stage(resolution: Resolution, stage: ResolvedStage) -> Iterator[Finding]:
+    runner, sections = stage.nodes.get("runner"), resolution.release.table("sections")
+    if stage.topology.kind == "llm" and runner is not None and str(runner.value).lower() == "pooling":
+        return
+    parameters = sections[f"{stage.topology.kind}_sampling"]
+    invalid = []
+    for key, node in stage.sampling.items():
+        with unless_unknown():
+            if key not in parameters:
                 yield _unknown_key(resolution, stage, node, sections)
             elif wanted := _requirement(resolution, stage, key, node.plain()):
                 invalid.append(_invalid_value(stage, node, wanted))
-        yield from invalid or (_conflicts(stage, known) if stage.topology.kind == "llm" else ())
+    yield from invalid
+    if stage.topology.kind == "llm" and not (invalid or resolution.ledger.hidden_file):
+        yield from _conflicts(stage, parameters)
 
 
 def _unknown_key(resolution: Resolution, stage: ResolvedStage, node: Node, sections: Mapping[str, Any]) -> Finding:

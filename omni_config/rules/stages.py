@@ -6,6 +6,7 @@ from typing import Any
 from omni_config.model.findings import Finding
 from omni_config.model.nodes import Location, Node
 from omni_config.model.reasons import Reason
+from omni_config.model.unknowns import unless_unknown
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.rules.building import is_authored
 from omni_config.text.wording import closest, listing
@@ -15,7 +16,8 @@ _MOST_DEFAULTS_NAMED = 6
 
 def check(resolution: Resolution) -> Iterator[Finding]:
     # An error, so it holds for a bundled file that is merely used, too.
-    yield from _missing_session_mode(resolution)
+    with unless_unknown():
+        yield from _missing_session_mode(resolution)
     if not resolution.documents or resolution.documents[0].root.source.bundled:
         return
     if not resolution.documents[0].root.value:
@@ -37,7 +39,9 @@ def absence(resolution: Resolution) -> tuple[str, list[tuple[Node, str]]]:
 
 
 def _unlisted(resolution: Resolution) -> list[ResolvedStage]:
-    return [stage for stage in resolution.stages if stage.listed_at is None] if resolution.documents else []
+    if not resolution.documents or resolution.ledger.hidden_file:
+        return []
+    return [stage for stage in resolution.stages if stage.listed_at is None]
 
 
 def _stages_key(resolution: Resolution) -> Node | None:
@@ -93,15 +97,16 @@ def _lost_defaults(resolution: Resolution) -> Iterator[Finding]:
     lost = ["connectors"] if wired and not resolution.links else []
     keys, fixed = resolution.release.keys, resolution.release.names("stage_metadata")
     for stage in resolution.stages:
-        present = {*stage.nodes, *stage.fields, *stage.sampling, "parallel_config", *fixed}
+        present = {*stage.values, *stage.fields, *stage.sampling, "parallel_config", *fixed}
         for key, value in entries.get(stage.stage_id, {}).items():
             if key == "gpu_memory_utilization" and stage.topology.kind == "diffusion":
                 continue
             description = keys.get(key, {}).get(stage.topology.kind, {})
+            is_passed_on = description and not description.get("dropped")
             if key == "default_sampling_params" and isinstance(value, dict):
                 lost += [name for name in value if name not in stage.sampling]
-            elif key not in present and description and not description.get("dropped"):
-                lost += [key] * (value is not None and value != description.get("default"))
+            elif key not in present and is_passed_on and value not in (None, description.get("default")):
+                lost.append(key)
     if not lost:
         return
     names = [f"`{key}`" for key in dict.fromkeys(lost)]

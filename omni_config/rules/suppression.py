@@ -49,9 +49,8 @@ def apply_ignores(findings: Sequence[Finding], resolution: Resolution) -> list[F
     checked = resolution.documents[0].file if resolution.documents else None
     unused = [ignore for ignore in ignores if ignore not in used and ignore.place.file == checked]
     in_view = (None, resolution.inputs.platform)
-    reports = filter(
-        None, (report_unused(it, resolution.resolves and it.platform in in_view) for it in unused[:_MOST_REPORTED])
-    )
+    all_ran = resolution.resolves and not resolution.unknown
+    reports = filter(None, (report_unused(it, all_ran and it.platform in in_view) for it in unused[:_MOST_REPORTED]))
     return kept + [it for it in reports if not any(covers(ignore, it) for ignore in by_rule.get(_UNUSED, ()))]
 
 

@@ -8,6 +8,7 @@ from omni_config.model.keys import HOST_WEIGHT_MODE
 from omni_config.model.nodes import Node
 from omni_config.model.reasons import Reason
 from omni_config.model.rule_names import RuleName
+from omni_config.model.unknowns import unless_unknown
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.rules.building import clash, facts, is_authored, subject, with_fix
 from omni_config.rules.diffusion_settings import conflicts
@@ -44,17 +45,19 @@ def check(resolution: Resolution) -> Iterator[Finding]:
     for stage in resolution.stages:
         together: dict[object, tuple[Outcome, list[Node]]] = {}
         for fate in resolution.ledger.unread:
-            if fate.block and fate.stage_id == stage.stage_id and _is_news(resolution, stage, fate.block, fate):
-                key = fate if fate.reason in _EACH_ALONE else fate.reason
-                together.setdefault(key, (fate, []))[1].append(fate.block)
+            with unless_unknown():
+                if fate.block and fate.stage_id == stage.stage_id and _is_news(resolution, stage, fate.block, fate):
+                    key = fate if fate.reason in _EACH_ALONE else fate.reason
+                    together.setdefault(key, (fate, []))[1].append(fate.block)
         for fate, nodes in together.values():
-            yield _finding(resolution, stage, nodes, fate)
+            with unless_unknown():
+                yield _finding(resolution, stage, nodes, fate)
 
 
 def _is_news(resolution: Resolution, stage: ResolvedStage, node: Node, fate: Outcome) -> bool:
     # A flag for every stage does its job if one of them reads it.
     if fate.reason == Reason.NO_PAGED_CACHE:
-        return all(outcome.status != "in-force" for outcome in resolution.ledger.outcomes(node))
+        return all(outcome.status not in ("in-force", "unknown") for outcome in resolution.ledger.outcomes(node))
     if fate.reason == Reason.ROLE_REPLICAS:
         return stage.devices_fit and is_authored(node)
     # A stronger layer that picks a stronger strategy gets what it asked for.

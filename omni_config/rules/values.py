@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from omni_config.model.findings import Finding, Fix
 from omni_config.model.nodes import Node
+from omni_config.model.unknowns import unless_unknown
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.rules.building import facts, quoted, with_fix
 from omni_config.text.wording import closest, did_you_mean, listing, show
@@ -33,19 +34,26 @@ _SAME_CHOICES = {"quantization_config": "quantization", "diffusion_quantization_
 
 def check(resolution: Resolution) -> Iterator[Finding]:
     for stage in resolution.stages:
-        kind = stage.topology.kind
-        choices = facts(resolution)["choices"][kind]
         for key, node in stage.nodes.items():
-            name = _SAME_CHOICES.get(key, key) if kind == "diffusion" else key
-            if name in choices and isinstance(node.value, str):
-                if _LOOKED_UP_AS.get((kind, name), str)(node.value) not in choices[name]:
-                    yield from _unknown_choice(resolution, stage, name, node, choices[name])
-            elif stage.values.get(key) in ("None", ["None"]) and key != "devices":
-                yield _none_as_text(resolution, node)
-            elif _is_rounded(node.value, stage.values.get(key)):
-                message = f"{quoted(node)} is read as {stage.values[key]}"
-                yield Finding.at(node, "reinterpreted-value", message, severity="warning", help="write a whole number")
-    yield from _top_level(resolution)
+            with unless_unknown():
+                yield from _stage_value(resolution, stage, key, node)
+    for top_level in (_async_chunk, _session_mode):
+        with unless_unknown():
+            yield from top_level(resolution)
+
+
+def _stage_value(resolution: Resolution, stage: ResolvedStage, key: str, node: Node) -> Iterator[Finding]:
+    kind = stage.topology.kind
+    choices = facts(resolution)["choices"][kind]
+    name = _SAME_CHOICES.get(key, key) if kind == "diffusion" else key
+    if name in choices and isinstance(node.value, str):
+        if _LOOKED_UP_AS.get((kind, name), str)(node.value) not in choices[name]:
+            yield from _unknown_choice(resolution, stage, name, node, choices[name])
+    elif node.plain() in ("None", ["None"]) and key != "devices":
+        yield _none_as_text(resolution, node)
+    elif _is_rounded(node.value, stage.values.get(key)):
+        message = f"{quoted(node)} is read as {stage.values[key]}"
+        yield Finding.at(node, "reinterpreted-value", message, severity="warning", help="write a whole number")
 
 
 def _is_rounded(written: object, read: object) -> bool:
@@ -101,7 +109,7 @@ def _how_to_unset(node: Node) -> str:
     return "leave it out" if node.source.kind == "flag" else "write `null`, or leave it out"
 
 
-def _top_level(resolution: Resolution) -> Iterator[Finding]:
+def _async_chunk(resolution: Resolution) -> Iterator[Finding]:
     chunking = resolution.top_level.get("async_chunk")
     is_on = any(stage.async_chunk for stage in resolution.stages)
     if chunking and isinstance(chunking.value, str) and is_on and chunking.value.lower() not in ("true", "yes", "on"):
@@ -112,6 +120,9 @@ def _top_level(resolution: Resolution) -> Iterator[Finding]:
     if chunking and chunking.value is None and not automatic and len(resolution.stages) > 1:
         message = "an empty `async_chunk` turns streaming between stages off, while leaving it out turns it on"
         yield Finding.at(chunking, "reinterpreted-value", message, severity="warning", help="write `true` or `false`")
+
+
+def _session_mode(resolution: Resolution) -> Iterator[Finding]:
     mode = resolution.top_level.get("session_mode")
     if mode and mode.value not in (None, *_SESSION_MODES):
         meant = closest(mode.value, _SESSION_MODES)

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from omni_config.model import limits
-from omni_config.model.command_line import Unknown
 from omni_config.model.findings import ConfigError, Finding, refusal
 from omni_config.model.nodes import Location, Node, Source
 from omni_config.sources.yaml_tree import parse_yaml
@@ -47,8 +46,6 @@ class Document:
     """Without a byte order mark; None for a bundled file, and for one that lies inside another."""
     root: Node
     """Always a mapping."""
-    unknown: tuple[Unknown, ...] = ()
-    """The settings that were left out, because they need a variable that is not set here."""
 
 
 def read_disk(path: Path) -> bytes:
@@ -111,7 +108,7 @@ def parse_document(
     if interpolated and "${" in text:
         from omni_config.sources.interpolation import interpolate
 
-        return Document(file, text, root, interpolate(root, environment))
+        interpolate(root, environment)
     return Document(file, text, root)
 
 
@@ -142,13 +139,13 @@ def load_document(
     if locate is None:
         return document
     _move(document.root, locate)
-    return Document(
-        file, None, document.root, tuple(it._replace(location=_moved(it.location, locate)) for it in document.unknown)
-    )
+    return Document(file, None, document.root)
 
 
 def _move(node: Node, locate: _Locate) -> None:
     node.location = _moved(node.location, locate)
+    if node.unknown:
+        node.unknown = replace(node.unknown, location=node.location)
     for child in node.children():
         _move(child, locate)
 

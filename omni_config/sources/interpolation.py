@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from omni_config.model import limits
-from omni_config.model.command_line import Unknown
 from omni_config.model.findings import refusal
-from omni_config.model.nodes import Node, assign_paths
+from omni_config.model.nodes import Location, Node, assign_paths
+from omni_config.model.unknowns import Unknown, UnknownNode
 from omni_config.text.credential_spans import trace
 from omni_config.text.credentials import is_credential, secrets_in
 from omni_config.text.wording import printable, shorten
@@ -22,14 +22,14 @@ _WORKER = Path(__file__).with_name("interpolation_worker.py")
 _WALL_SECONDS = 60
 
 
-def interpolate(root: Node, environment: Mapping[str, str] | None = None) -> tuple[Unknown, ...]:
+def interpolate(root: Node, environment: Mapping[str, str] | None = None) -> None:
     """Replace each interpolation under `root` by its value.
 
-    With an `environment`, which adds to our own, a setting that needs an unset variable is removed and returned.
+    With an `environment`, which adds to our own, a setting that needs an unset variable becomes unknown.
     """
     holders = _holders(root, ())
     if not holders:
-        return ()
+        return
     # References can multiply a small file without bound, and only a process can be held to a budget.
     request = pickle.dumps(
         (root.plain(), list(holders), limits.FILE_BYTES, environment if environment is None else dict(environment))
@@ -54,26 +54,23 @@ def interpolate(root: Node, environment: Mapping[str, str] | None = None) -> tup
     assign_paths(root)
     variables = {**os.environ, **(environment or {})}
     trace(secrets_in("", [root.plain(), {name: variables[name] for name in referenced & variables.keys()}]))
-    return tuple(_left_out(root, route, holders[route], variable) for route, variable in unset.items())
+    for route, variable in unset.items():
+        make_unknown(root, route, f"${{oc.env:{variable}}}", holders[route].location)
 
 
-def _left_out(root: Node, route: tuple[Any, ...], holder: Node, variable: str) -> Unknown:
-    parents = [root]
-    for step in route[:-1]:
-        parents.append(
-            parents[-1].value[step] if step in _steps(parents[-1]) else Node({}, holder.location, holder.source)
-        )
-    # A list goes whole, and so does the list of stages for the id of one.
-    depth = len(route) - 1 - (route[-1] == "stage_id" and len(route) > 2)
-    while not parents[depth].is_mapping:
-        depth -= 1
-    parents[depth].value.pop(route[depth], None)
-    keys = tuple(str(step) for step in route[: depth + 1] if not isinstance(step, int))
-    return Unknown(keys, f"${{oc.env:{variable}}}", holder.location)
-
-
-def _steps(node: Node) -> Any:
-    return node.value if node.is_mapping else range(len(node.children()))
+def make_unknown(root: Node, route: tuple[Any, ...], shown: str, place: Location) -> None:
+    """An item of a list is no setting of its own, so it takes the list with it."""
+    holder, key, node = root, route[0], root
+    for step in route:
+        if node.is_mapping:
+            holder, key = node, step
+        node = node.value[step]
+        if node.unknown:
+            return
+    setting = holder.value[key]
+    unknown = Unknown(tuple(map(str, setting.path)), shown, place)
+    holder.value[key] = UnknownNode(unknown, setting.location, setting.source, setting.path)
+    holder.value[key].shared = setting.shared
 
 
 @lru_cache(maxsize=64)

@@ -12,7 +12,7 @@ from omni_config.model.plan import Plan
 from omni_config.model.withholding import restore
 from omni_config.sources.files import decode, parse_document, read_disk
 from omni_config.text.credentials import json_object
-from omni_config.text.wording import listing
+from omni_config.text.wording import listing, show
 
 _RULE: Final = "invalid-plan"
 
@@ -30,6 +30,9 @@ def load_plan(path: str | Path) -> Plan:
     if data["plan_version"] != 1:
         message = f"`{path}` has plan_version {data['plan_version']!r}, and this omni-config reads 1"
         raise refusal(place, _RULE, message, "upgrade omni-config, or render the plan again")
+    if data.get("unknown"):
+        message = f"`{path}` was rendered without the values of {show(data['unknown'])}, so it cannot be launched"
+        raise refusal(place, _RULE, message, "render it again where those are known")
     try:
         return Plan.model_validate(data)
     except ValidationError as error:

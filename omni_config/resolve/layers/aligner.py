@@ -18,36 +18,42 @@ _DEFAULTS_FILE = "qwen3_tts_forced_aligner.yaml"
 _DECODER = "vllm_omni.model_executor.stage_input_processors.forced_aligner.decode_pooling_output"
 
 
-def has_aligner(run: Merged) -> bool:
-    return not run.is_generic and bool(run.flags.get("forced_aligner") or run.flags.get("forced_aligner_config"))
+def has_aligner(working: Merged) -> bool:
+    return not working.is_generic and (
+        _is_given(working, "forced_aligner") or _is_given(working, "forced_aligner_config")
+    )
 
 
-def add_aligner(run: Working, entries: dict[Any, StageEntry]) -> None:
+def _is_given(working: Merged, name: str) -> bool:
+    return name in working.flags.nodes and bool(working.flags.nodes[name].as_written())
+
+
+def add_aligner(working: Working, entries: dict[Any, StageEntry]) -> None:
     """Append the stage and its entry. Raises ConfigError if the aligner's file cannot be read."""
-    assert run.pipeline is not None
-    stage_id = len(run.pipeline.stages)
+    assert working.pipeline is not None
+    stage_id = len(working.pipeline.stages)
 
     def given(value: Any, key: str) -> Node:
-        return pipeline_node(run, value, "stages", stage_id, key)
+        return pipeline_node(working, value, "stages", stage_id, key)
 
-    defaults = run.release.bundled[_DEFAULTS_FILE]["forced_aligner"]
+    defaults = working.release.bundled[_DEFAULTS_FILE]["forced_aligner"]
     settings = {key: given(value, key) for key, value in defaults.items()}
-    for key, node in _written_settings(run).items():
+    for key, node in _written_settings(working).items():
         if key in defaults:
-            run.ledger.put(settings, key, node, Reason.FLAG)
+            working.ledger.put(settings, key, node, Reason.FLAG)
         else:
-            run.ledger.ignore(node, Reason.UNKNOWN_TOP_LEVEL, "the aligner has no such setting")
-    if run.flags.get("forced_aligner"):
-        run.ledger.put(settings, "model", run.flags.nodes["forced_aligner"], Reason.FLAG)
+            working.ledger.ignore(node, Reason.UNKNOWN_TOP_LEVEL, "the aligner has no such setting")
+    if _is_given(working, "forced_aligner"):
+        working.ledger.put(settings, "model", working.flags.nodes["forced_aligner"], Reason.FLAG)
     architecture, task = settings.pop("architecture"), settings.pop("pooling_task")
-    run.ledger.use(architecture)
-    run.ledger.use(task)
+    working.ledger.use(architecture)
+    working.ledger.use(task)
 
     fields = {key: settings.pop(key) for key in ("gpu_memory_utilization", "max_model_len")}
     fields |= {key: given(False, key) for key in ("async_scheduling", "async_chunk")}
     fields["default_pooling_params"] = given({"task": task.plain()}, "default_pooling_params")
-    if "forced_aligner_device" in run.flags:
-        fields["devices"] = run.flags.nodes["forced_aligner_device"]
+    if "forced_aligner_device" in working.flags.nodes:
+        fields["devices"] = working.flags.nodes["forced_aligner_device"]
     settings["hf_overrides"] = given({"architectures": [architecture.plain()]}, "hf_overrides")
     settings["pooling_output_decoder"] = given(_DECODER, "pooling_output_decoder")
     entries[stage_id] = StageEntry(None, fields, settings)
@@ -62,17 +68,17 @@ def add_aligner(run: Working, entries: dict[Any, StageEntry]) -> None:
         requires_multimodal_data=True,
         model_arch=str(architecture.value),
     )
-    run.pipeline = replace(run.pipeline, stages=[*run.pipeline.stages, stage])
+    working.pipeline = replace(working.pipeline, stages=[*working.pipeline.stages, stage])
 
 
-def _written_settings(run: Working) -> dict[Any, Node]:
-    flag = run.flags.nodes.get("forced_aligner_config")
-    if flag is None or not flag.value:
+def _written_settings(working: Working) -> dict[Any, Node]:
+    flag = working.flags.nodes.get("forced_aligner_config")
+    if flag is None or flag.unknown or not flag.value:
         return {}
-    document = load_file(run, Path(flag.value), Source("aligner", FLAG_RANK - 1), flag)
-    run.other_documents.append(document)
+    document = load_file(working, Path(flag.value), Source("aligner", FLAG_RANK - 1), flag)
+    working.other_documents.append(document)
     root = document.root
     for key, node in root.value.items() if "forced_aligner" in root.value else ():
         if key != "forced_aligner":
-            run.ledger.ignore(node, Reason.UNKNOWN_TOP_LEVEL, "only `forced_aligner` is read in this file")
-    return mapping_items(run.ledger, root.value.get("forced_aligner", root), may_be_null=False)
+            working.ledger.ignore(node, Reason.UNKNOWN_TOP_LEVEL, "only `forced_aligner` is read in this file")
+    return mapping_items(working.ledger, root.value.get("forced_aligner", root), may_be_null=False)

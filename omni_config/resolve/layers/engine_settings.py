@@ -17,9 +17,9 @@ _ATTENTION_BACKEND = "diffusion_attention_backend"
 
 
 class EngineSettings:
-    def __init__(self, run: Working, stage: WorkingStage) -> None:
-        self._run = run
-        self._ledger = run.ledger
+    def __init__(self, working: Working, stage: WorkingStage) -> None:
+        self._working = working
+        self._ledger = working.ledger
         self._stage = stage
         self._id = stage.stage_id
         self._kind = stage.topology.kind
@@ -36,15 +36,16 @@ class EngineSettings:
         self._choose_quantization()
         for key, node in self._nodes.items():
             self._settle(key, node)
+        self._stage.values.hidden = self._ledger.hidden_settings
 
     def _spec(self, key: Any) -> Mapping[str, Any] | None:
-        return self._run.release.keys.get(key, {}).get(self._kind)
+        return self._working.release.keys.get(key, {}).get(self._kind)
 
     def _take_entry(self, entry: StageEntry) -> None:
-        names = self._run.release.names
+        names = self._working.release.names
         for key, node in entry.fields.items():
             if key in names("stage_declared"):
-                if node.value is None:
+                if node.is_null:
                     self._ledger.unset(node)
                 else:
                     self._nodes[key] = node
@@ -56,7 +57,7 @@ class EngineSettings:
         if kv_roles := self._stage.topology.omni_kv_config:
             if "omni_kv_config" in self._nodes:
                 self._ignore_as_fixed(self._nodes["omni_kv_config"])
-            self._nodes["omni_kv_config"] = pipeline_node(self._run, kv_roles, "stages", self._id, "omni_kv_config")
+            self._nodes["omni_kv_config"] = pipeline_node(self._working, kv_roles, "stages", self._id, "omni_kv_config")
 
     def _ignore_as_fixed(self, node: Node) -> None:
         self._ledger.ignore(node, Reason.FIXED_BY_PIPELINE, "the pipeline's registry entry decides this", self._id)
@@ -66,7 +67,7 @@ class EngineSettings:
         if self._kind == "diffusion":
             self._clear_other_attention_form(overrides)
             # Here a flag beats `parallel_config`, because the engine moves it in there.
-            for key in [key for key, node in overrides.items() if node.value is not None]:
+            for key in [key for key, node in overrides.items() if not node.is_null]:
                 if "parallel" in (self._spec(key) or {}):
                     node = overrides.pop(key)
                     self._ledger.merge_into(self._nodes, "parallel_config", node.holding({key: node}), Reason.FLAG)
@@ -77,21 +78,21 @@ class EngineSettings:
 
     def _clear_filled_keys(self, key: Any, node: Node) -> None:
         """A flag that the engine parses into an object brings that object's defaults, which beat the file."""
-        fills = self._run.release.flags[key].get("fills", ()) if node.path == (key,) else ()
-        if (old := self._nodes.get(key)) is None or not old.is_mapping or not node.is_mapping:
+        fills = self._working.release.flags[key].get("fills", ()) if node.path == (key,) else ()
+        if (old := self._nodes.get(key)) is None or not old.is_known_mapping or not node.is_known_mapping:
             return
         if lost := {name: child for name, child in old.value.items() if name in fills and name not in node.value}:
             self._ledger.override(old.holding(lost), node, Reason.FLAG, self._id)
             self._nodes[key] = old.holding({name: child for name, child in old.value.items() if name not in lost})
 
     def _clear_other_attention_form(self, overrides: Overrides) -> None:
-        typed = {key: node for key, node in overrides.items() if node.value is not None}
+        typed = {key: node for key, node in overrides.items() if not node.is_null}
         backend, config = typed.get(_ATTENTION_BACKEND), self._nodes.get(_ATTENTION_CONFIG)
         # As a global flag, the shorthand becomes a whole config; as a stage override, only that config's default.
         is_global = backend is not None and len(backend.path) == 1
         if backend and config and is_global:
             self._ledger.override(self._nodes.pop(_ATTENTION_CONFIG), backend, Reason.FLAG, self._id)
-        elif backend and config and config.is_mapping and "default" in config.value:
+        elif backend and config and config.is_known_mapping and "default" in config.value:
             rest = dict(config.value)
             self._ledger.override(rest.pop("default"), backend, Reason.FLAG, self._id)
             del self._nodes[_ATTENTION_CONFIG]
@@ -102,22 +103,25 @@ class EngineSettings:
     def _drop_unknown_and_null(self) -> None:
         for key, node in list(self._nodes.items()):
             if self._spec(key) is None:
-                refuse_key(self._run, key, self._nodes.pop(key), self._stage.label, self._kind)
-            elif node.value is None:
+                refuse_key(self._working, key, self._nodes.pop(key), self._stage.label, self._kind)
+            elif node.is_null:
                 self._ledger.unset(self._nodes.pop(key), self._id)
 
     def _flatten_parallel_config(self) -> None:
         nested = self._nodes.pop("parallel_config", None)
         if nested is None:
             return
+        if nested.unknown:
+            self._ledger.hide_settings(nested.unknown)
+            return
         if not (nested.is_mapping and nested.value):
             self._ignore_unless_it_erased(nested, "`parallel_config` is read only as a mapping with keys")
             return
-        specs = ((key, kinds.get(self._kind, {})) for key, kinds in self._run.release.keys.items())
+        specs = ((key, kinds.get(self._kind, {})) for key, kinds in self._working.release.keys.items())
         flat_names = {name: key for key, spec in specs if "parallel" in spec for name in (key, spec["parallel"])}
         has_only_keys(self._ledger, nested.holding(nested.value), flat_names)
         for name, node in nested.value.items():
-            if name in flat_names and node.value is None:
+            if name in flat_names and node.is_null:
                 self._ledger.unset(node, self._id)
             elif name in flat_names:
                 reason = Reason.NESTED_PARALLEL if node.source.kind == "deploy" else Reason.FLAG
@@ -134,6 +138,8 @@ class EngineSettings:
             return
         by_meaning: dict[str, Node] = {}
         for key, node in self._nodes.items():
+            if node.unknown:
+                continue
             meaning = "quantization_config" if key == "quantization" else (self._spec(key) or {}).get("alias_of", key)
             if (other := by_meaning.setdefault(meaning, node)) is not node and meaning != "streaming_output":
                 message = f"`{other.name}` and `{node.name}` are one setting on {self._stage.label}"
@@ -142,21 +148,21 @@ class EngineSettings:
 
     def _fill_gaps(self, entry: StageEntry) -> None:
         fallbacks = {key: (entry.fields[key], Reason.SPELLING) for key in RUNTIME_KEYS if key in entry.fields}
-        for key, node in self._run.top_level.items():
-            if key in self._run.release.names("pipeline_wide") and node.value is not None:
+        for key, node in self._working.top_level.items():
+            if key in self._working.release.names("pipeline_wide") and not node.is_null:
                 fallbacks[key] = (node, Reason.STAGE_VALUE)
-        if self._kind == "llm" and self._run.flags.get("tokenizer") is not None:
-            flag = self._run.flags.nodes["tokenizer"]
+        flag = self._working.flags.nodes.get("tokenizer")
+        if self._kind == "llm" and flag is not None and not flag.is_null:
             subdir = self._nodes.get("tokenizer_subdir")
             if subdir is None and (name := self._stage.topology.tokenizer_subdir) is not None:
-                subdir = pipeline_node(self._run, name, "stages", self._id, "tokenizer_subdir")
+                subdir = pipeline_node(self._working, name, "stages", self._id, "tokenizer_subdir")
             if subdir is None:
                 fallbacks["tokenizer"] = (flag, Reason.STAGE_VALUE)
             else:
                 self._ledger.override(flag, subdir, Reason.STAGE_VALUE, self._id)
         for key, (node, reason) in fallbacks.items():
             winner = self._nodes.get(key)
-            if winner is None and node.value is None and key != "num_replicas":
+            if winner is None and node.is_null and key != "num_replicas":
                 self._ledger.unset(node, self._id)
             elif winner is None:
                 self._nodes[key] = node
@@ -175,7 +181,7 @@ class EngineSettings:
         if key == "sequence_parallel_size" or (key == "num_gpus" and self._kind == "diffusion"):
             return ledger.ignore(node, Reason.RECOMPUTED, "the engine works it out from the parallel degrees", self._id)
         if key == "cache_config":
-            if (parsed := parsed_cache_config(self._run, node)) is None:
+            if (parsed := parsed_cache_config(self._working, node)) is None:
                 return None
             node = parsed
         value = None if spec is None or key == "num_gpus" else self._converted(key, node, spec)
@@ -186,13 +192,13 @@ class EngineSettings:
         if spec is None or spec.get("dropped"):
             detail = f"the engine accepts it, but never passes it to {KIND_WORDS[self._kind]}"
             return ledger.ignore(node, Reason.NOT_PASSED_ON, detail, self._id)
-        self._stage.nodes[key], self._stage.values[key] = node, value
+        self._stage.nodes[key], self._stage.values.written[key] = node, value
         return ledger.use(node, self._id)
 
     def _converted(self, key: str, node: Node, spec: Mapping[str, Any]) -> Any:
         # Where these two are usually written, the engine passes them to `int()` before it checks them.
         in_entry = node.platform is None and not {"engine_args", "engine_extras"} & set(node.path)
         is_cut = {"num_replicas": in_entry, "active_stream_window": len(node.path) == 1}.get(key)
-        if is_cut and node.source.kind == "deploy" and isinstance(node.value, float) and 1 <= node.value < 2**53:
+        if is_cut and node.source.kind == "deploy" and isinstance(node.as_written(), float) and 1 <= node.value < 2**53:
             return int(node.value)
         return typed_value(self._ledger, node, spec)

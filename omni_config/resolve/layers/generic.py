@@ -6,6 +6,7 @@ from omni_config.model import limits
 from omni_config.model.keys import SEQUENCE_DEGREES
 from omni_config.model.nodes import Node
 from omni_config.model.reasons import Reason
+from omni_config.model.unknowns import UnknownError, unless_unknown
 from omni_config.releases.flag_values import parse_json
 from omni_config.resolve.layers.overrides import (
     Overrides,
@@ -35,10 +36,10 @@ def _stated_sequence_size(degrees: Overrides) -> Node | None:
 class GenericStage:
     """Sorts the flags and the file into what the made-up stage takes and what it never sees."""
 
-    def __init__(self, run: Working) -> None:
-        self._run = run
-        self._ledger = run.ledger
-        self._reads_file = run.release.switches.generic_diffusion_reads_file
+    def __init__(self, working: Working) -> None:
+        self._working = working
+        self._ledger = working.ledger
+        self._reads_file = working.release.switches.generic_diffusion_reads_file
         self._file_degrees: Overrides = {}
         self._file_devices: Node | None = None
         self._gpu_count: Node | None = None
@@ -47,8 +48,8 @@ class GenericStage:
     def before_platform(self, entry: StageEntry) -> None:
         """The engine picks degrees and devices from the file before it applies the platform section."""
         if self._reads_file:
-            written = self._run.top_level | entry.fields
-            self._file_degrees = {k: n for k, n in written.items() if self._is_degree(k) and n.value is not None}
+            written = self._working.top_level | entry.fields
+            self._file_degrees = {k: n for k, n in written.items() if self._is_degree(k) and not n.is_null}
             self._file_devices = entry.fields.get("devices")
 
     def overrides(self, entry: StageEntry, own: Overrides) -> Overrides:
@@ -62,16 +63,35 @@ class GenericStage:
         for key in [key for key in typed if self._is_degree(key) and nested and not self._file_degrees]:
             assert nested is not None
             self._ledger.override(typed.pop(key), nested, Reason.NESTED_PARALLEL)
-        self._sequence_size = _stated_sequence_size(typed | (nested.value if nested and nested.is_mapping else {}))
+        self._sequence_size = _stated_sequence_size(
+            typed | (nested.value if nested and nested.is_known_mapping else {})
+        )
         return typed
 
-    def finish(self, stage: WorkingStage, world_size: int) -> None:
+    def finish(self, stage: WorkingStage) -> None:
         """Apply `--num-gpus`, which sets the data-parallel size, and give the stage its default devices."""
+        with unless_unknown():
+            self._check_sequence_size(stage)
+        try:
+            self._apply_gpu_count(stage)
+            if "devices" not in stage.nodes:
+                stage.values.written["devices"] = devices = ",".join(map(str, range(stage.world_size)))
+                stage.nodes["devices"] = pipeline_node(self._working, devices, "stages", 0, "devices")
+        except UnknownError as error:
+            stage.world_size = error.unknown
+            stage.values.written.setdefault("devices", error.unknown)
+            if self._gpu_count is not None:
+                stage.values.written.setdefault("data_parallel_size", error.unknown)
+
+    def _check_sequence_size(self, stage: WorkingStage) -> None:
         stated, product = self._sequence_size, stage.values.get("sequence_parallel_size")
         if stated is not None and product is not None and stated.value not in (None, product, str(product)):
             message = f"`{stated.name}` must be {product}, the product of the Ulysses, ring and all-gather degrees"
             self._ledger.refuse(stated, "invalid-parallelism", message, "remove it, and set those degrees")
+
+    def _apply_gpu_count(self, stage: WorkingStage) -> None:
         if (count := self._gpu_count) is not None:
+            world_size = stage.world_size
             self._ledger.use(count)
             replicated = stage.values.get("data_parallel_size")
             others = world_size // (replicated or 1)
@@ -82,45 +102,48 @@ class GenericStage:
                 self._ledger.refuse(count, "invalid-parallelism", f"with these degrees `{count.name}` must {need}")
             elif not is_fixed:
                 stage.nodes["data_parallel_size"] = count
-                stage.values["data_parallel_size"] = count.value // others
+                stage.values.written["data_parallel_size"] = count.value // others
                 stage.world_size = count.value
-        if "devices" not in stage.values:
-            stage.values["devices"] = ",".join(map(str, range(stage.world_size)))
-            stage.nodes["devices"] = pipeline_node(self._run, stage.values["devices"], "stages", 0, "devices")
 
     def _is_degree(self, key: Any) -> bool:
-        return "parallel" in self._run.release.keys.get(key, {}).get("diffusion", {})
+        return "parallel" in self._working.release.keys.get(key, {}).get("diffusion", {})
 
     def _typed(self, own: Overrides) -> Overrides:
-        run, names = self._run, self._run.release.names
-        refuse_flags_unknown_to_diffusion(run)
-        given = stage_flags(run) | {name: run.flags.nodes[name] for name in GENERIC_FLAGS if name in run.flags}
-        if "no_guardrails" in run.flags:
-            given["model_config"] = guardrails_off(run)
+        working, names = self._working, self._working.release.names
+        refuse_flags_unknown_to_diffusion(working)
+        given = stage_flags(working) | {
+            name: working.flags.nodes[name] for name in GENERIC_FLAGS if name in working.flags.nodes
+        }
+        if "no_guardrails" in working.flags.nodes:
+            given["model_config"] = guardrails_off(working)
         for key, node in own.items():
             self._ledger.put(given, key, node, Reason.FLAG)
 
-        taken = {"default_sampling_params", "devices", *_SHORTHANDS, *(("env", "num_replicas") * self._reads_file)}
+        taken = {"default_sampling_params", "devices", *_SHORTHANDS}
+        if self._reads_file:
+            taken |= {"env", "num_replicas"}
         typed: Overrides = {}
         for key, node in given.items():
-            meaning = run.release.keys.get(key, {}).get("diffusion", {}).get("alias_of", key)
+            meaning = working.release.keys.get(key, {}).get("diffusion", {}).get("alias_of", key)
             if meaning not in names("generic_diffusion_accepts") and key in own:
-                refuse_key(run, key, node, "stage 0 (diffusion)", "diffusion")
-            elif node.value is None:
+                refuse_key(working, key, node, "stage 0 (diffusion)", "diffusion")
+            elif node.is_null:
                 self._ledger.unset(node)
             elif key in ("model", "stage_id") or not (
                 meaning in taken or meaning in names("generic_diffusion_reads") or self._is_degree(key)
             ):
                 self._ledger.ignore(node, Reason.NOT_PASSED_ON, "the engine never passes it to a diffusion stage")
+            elif meaning in typed and (node.unknown or typed[meaning].unknown):
+                typed[meaning] = node if node.unknown else typed[meaning]
             elif meaning in typed:
                 message = f"`{typed[meaning].name}` and `{node.name}` are one setting"
                 self._ledger.refuse(node, "conflicting-settings", message, "keep one of them")
-            elif (parsed := parsed_cache_config(run, node) if key == "cache_config" else node) is not None:
+            elif (parsed := parsed_cache_config(working, node) if key == "cache_config" else node) is not None:
                 typed[meaning] = parsed
         return typed
 
     def _thin_out_file(self, entry: StageEntry, typed: Overrides) -> None:
-        top_level = self._run.top_level
+        top_level = self._working.top_level
         if not self._reads_file:
             for settings in (top_level, entry.fields, entry.extras):
                 for key in list(settings):
@@ -130,7 +153,7 @@ class GenericStage:
             for key in list(settings):
                 if key in _ALWAYS_TYPED and key not in typed:
                     self._drop(settings.pop(key), f"{_NO_ENTRY}, and then only a flag can set `{key}`")
-                elif key == "parallel_config" and settings is entry.extras:
+                elif key == "parallel_config" and settings is entry.extras and not settings[key].unknown:
                     self._thin_out_nested_degrees(settings, typed)
                 elif self._is_degree(key) or key == "devices":
                     node = settings.pop(key)
@@ -138,7 +161,7 @@ class GenericStage:
                         self._drop(node, f"{_NO_ENTRY}, and then `{key}` is not read from this place")
         early = self._file_degrees | ({"devices": self._file_devices} if self._file_devices else {})
         for key, node in early.items():
-            if not node.value and key == "devices":
+            if not node.as_written() and key == "devices":
                 self._ledger.unset(node)
             elif key in typed:
                 self._ledger.override(node, typed[key], Reason.FLAG)
@@ -160,6 +183,8 @@ class GenericStage:
             extras["parallel_config"] = nested.holding(kept)
 
     def _add_sampling(self, entry: StageEntry, flag: Node) -> None:
+        if flag.unknown:
+            return self._ledger.put(entry.fields, "default_sampling_params", flag, Reason.FLAG)
         try:
             by_stage = parse_json(flag.value) if isinstance(flag.value, str) else flag.plain()
         except ValueError as error:
@@ -170,7 +195,7 @@ class GenericStage:
         self._ledger.use(flag)
         node = Node.of(values, flag.location, flag.source, flag.path)
         written = entry.fields.get("default_sampling_params")
-        if written is not None and written.is_mapping:
+        if written is not None and written.is_known_mapping:
             entry.fields["default_sampling_params"] = self._ledger.merge(written, node, Reason.FLAG, deep=())
         else:
             self._ledger.put(entry.fields, "default_sampling_params", node, Reason.FLAG)

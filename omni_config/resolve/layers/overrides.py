@@ -22,106 +22,112 @@ DIFFUSION_FLAGS = {
 _IDENTITY_KEYS = ("model", "model_arch", "stage_id")
 
 
-def read_stage_overrides(run: Working) -> dict[int, Overrides]:
+def read_stage_overrides(working: Working) -> dict[int, Overrides]:
     """The entries of `--stage-overrides` for the stages that exist."""
-    flag = run.flags.nodes.get("stage_overrides")
+    flag = working.flags.nodes.get("stage_overrides")
+    if flag is not None and flag.unknown:
+        return {}
     if flag is not None and not flag.value:
-        run.ledger.unset(flag)
+        working.ledger.unset(flag)
     by_stage: dict[int, Overrides] = {}
     for name, node in flag.value.items() if flag else ():
         if not is_stage_number(name):
-            available = f"; the pipeline has {run.stage_list()}" if run.pipeline else ""
+            available = f"; the pipeline has {working.stage_list()}" if working.pipeline else ""
             message = f"`--stage-overrides` is keyed by stage id, and {show(name)} is not one{available}"
-            run.ledger.refuse(node, "invalid-stage-id", message, """write it as '{"0": {"max_num_seqs": 8}}'""")
+            working.ledger.refuse(node, "invalid-stage-id", message, """write it as '{"0": {"max_num_seqs": 8}}'""")
         elif not node.is_mapping:
             message = f"`--stage-overrides` needs a JSON object for stage {name}, not {show(node.plain())}"
-            run.ledger.refuse(node, "invalid-flag-value", message)
-        elif run.pipeline is not None and name not in map(str, run.pipeline.stage_ids):
-            ignore_unknown_stage(run, node, None, int(name) if name == str(int(name)) else name)
+            working.ledger.refuse(node, "invalid-flag-value", message)
+        elif working.pipeline is not None and name not in map(str, working.pipeline.stage_ids):
+            ignore_unknown_stage(working, node, None, int(name) if name == str(int(name)) else name)
         elif not node.value:
-            run.ledger.unset(node)
+            working.ledger.unset(node)
         else:
             by_stage[int(name)] = dict(node.value)
     return by_stage
 
 
-def stage_flags(run: Working) -> Overrides:
+def stage_flags(working: Working) -> Overrides:
     """The typed flags that are meant for stages."""
     flags = {}
-    for name, node in run.flags.nodes.items():
-        if run.release.flags[name].get("for_stages") or name in DIFFUSION_FLAGS:
-            if node.value is None:
-                run.ledger.unset(node)
+    for name, node in working.flags.nodes.items():
+        if working.release.flags[name].get("for_stages") or name in DIFFUSION_FLAGS:
+            if node.is_null:
+                working.ledger.unset(node)
             else:
                 flags[name] = node
-    if "no_guardrails" in run.flags and "model_config" in run.release.names("owner_only_flags"):
-        flags["model_config"] = guardrails_off(run)
+    if "no_guardrails" in working.flags.nodes and "model_config" in working.release.names("owner_only_flags"):
+        flags["model_config"] = guardrails_off(working)
     return flags
 
 
-def guardrails_off(run: Working) -> Node:
-    flag = run.flags.nodes["no_guardrails"]
-    run.ledger.use(flag)
+def guardrails_off(working: Working) -> Node:
+    flag = working.flags.nodes["no_guardrails"]
+    working.ledger.use(flag)
+    if flag.unknown:
+        return flag
     return Node.of({"guardrails": False}, flag.location, flag.source, flag.path)
 
 
-def apply_aliases(run: Working, flags: Overrides, by_stage: dict[int, Overrides]) -> None:
+def apply_aliases(working: Working, flags: Overrides, by_stage: dict[int, Overrides]) -> None:
     """Turn the flags that a pipeline gives another meaning into stage overrides."""
-    assert run.pipeline is not None
-    for name, (stage_id, key) in run.pipeline.stage_cli_aliases.items():
+    assert working.pipeline is not None
+    for name, (stage_id, key) in working.pipeline.stage_cli_aliases.items():
         for other_id, overrides in by_stage.items():
-            if other_id != stage_id and name in overrides and overrides[name].value is not None:
+            if other_id != stage_id and name in overrides and not overrides[name].is_null:
                 message = f"in this pipeline `{name}` belongs to stage {stage_id}, as `{key}`"
-                run.ledger.refuse(overrides.pop(name), "misplaced-key", message)
+                working.ledger.refuse(overrides.pop(name), "misplaced-key", message)
         if (flag := flags.pop(name, None)) is None:
             continue
         own = by_stage.setdefault(stage_id, {})
-        if key in own and own[key].value is not None:
-            run.ledger.override(flag, own[key], Reason.FLAG)
+        if key in own and not own[key].is_null:
+            working.ledger.override(flag, own[key], Reason.FLAG)
         else:
-            run.ledger.put(own, key, flag, Reason.FLAG)
+            working.ledger.put(own, key, flag, Reason.FLAG)
 
 
-def refuse_unowned_flags(run: Working, flags: Overrides) -> None:
-    assert run.pipeline is not None
-    kinds = {stage.kind for stage in run.pipeline.stages}
-    exempt = {*DIFFUSION_FLAGS, *run.release.names("owner_only_flags")}
+def refuse_unowned_flags(working: Working, flags: Overrides) -> None:
+    assert working.pipeline is not None
+    kinds = {stage.kind for stage in working.pipeline.stages}
+    exempt = {*DIFFUSION_FLAGS, *working.release.names("owner_only_flags")}
     if "diffusion" in kinds:
-        exempt |= run.release.names("skipped_by_diffusion")
-        refuse_flags_unknown_to_diffusion(run)
-    for name in [name for name in flags if name not in exempt and not any(_owns(run, kind, name) for kind in kinds)]:
+        exempt |= working.release.names("skipped_by_diffusion")
+        refuse_flags_unknown_to_diffusion(working)
+    for name in [
+        name for name in flags if name not in exempt and not any(_owns(working, kind, name) for kind in kinds)
+    ]:
         node = flags.pop(name)
-        owners = [kind for kind in KIND_WORDS if _owns(run, kind, name)]
+        owners = [kind for kind in KIND_WORDS if _owns(working, kind, name)]
         advice = f"only {KIND_WORDS[owners[0]]} takes it" if owners else "vLLM-Omni gives it to no stage; remove it"
-        message = f"no stage of the {run.pipeline.model_type} pipeline takes `{node.name}`"
-        run.ledger.refuse(node, "unowned-flag", message, advice)
+        message = f"no stage of the {working.pipeline.model_type} pipeline takes `{node.name}`"
+        working.ledger.refuse(node, "unowned-flag", message, advice)
 
 
-def refuse_flags_unknown_to_diffusion(run: Working) -> None:
+def refuse_flags_unknown_to_diffusion(working: Working) -> None:
     """A diffusion stage checks every typed flag, even those meant for the other stages."""
-    for name, node in run.flags.nodes.items():
-        if run.release.flags[name].get("refused_by_diffusion"):
+    for name, node in working.flags.nodes.items():
+        if working.release.flags[name].get("refused_by_diffusion"):
             message = f"`{node.name}` is refused by every pipeline that has a diffusion stage"
-            for_llm = _owns(run, "llm", name) and not run.is_generic
+            for_llm = _owns(working, "llm", name) and not working.is_generic
             advice = f"set `{name}` on the LLM stage, in the file or in `--stage-overrides`" if for_llm else "remove it"
-            run.ledger.refuse(node, "unowned-flag", message, advice)
+            working.ledger.refuse(node, "unowned-flag", message, advice)
 
 
-def overrides_for(run: Working, stage: StageTopology, flags: Overrides, own: Overrides) -> Overrides:
+def overrides_for(working: Working, stage: StageTopology, flags: Overrides, own: Overrides) -> Overrides:
     """The global flags that the stage takes, with its own overrides in their place."""
-    ledger, stage_id = run.ledger, stage.stage_id
+    ledger, stage_id = working.ledger, stage.stage_id
     reaching: Overrides = {}
     for name, node in flags.items():
         if stage.kind == "diffusion" and name in DIFFUSION_FLAGS:
             ledger.put(reaching, DIFFUSION_FLAGS[name], node, Reason.FLAG, stage_id)
-        elif not _owns(run, stage.kind, name):
+        elif not _owns(working, stage.kind, name):
             ledger.ignore(node, Reason.NOT_PASSED_ON, f"{KIND_WORDS[stage.kind]} does not take it", stage_id)
-        elif (parsed := parsed_cache_config(run, node) if name == "cache_config" else node) is not None:
+        elif (parsed := parsed_cache_config(working, node) if name == "cache_config" else node) is not None:
             reaching[name] = parsed
     for key, node in own.items():
-        if not _can_override(run, stage, key, node):
+        if not _can_override(working, stage, key, node):
             continue
-        if node.value is None and (stage.kind == "llm" or key in reaching):
+        if node.is_null and (stage.kind == "llm" or key in reaching):
             ledger.unset(node)
         elif key in reaching and node.source.kind == "strategy":
             ledger.override(node, reaching[key], Reason.FLAG)
@@ -130,32 +136,34 @@ def overrides_for(run: Working, stage: StageTopology, flags: Overrides, own: Ove
     return reaching
 
 
-def parsed_cache_config(run: Working, node: Node) -> Node | None:
+def parsed_cache_config(working: Working, node: Node) -> Node | None:
     """`cache_config` given as JSON text; None if the engine would skip it."""
-    if not isinstance(node.value, str):
+    if node.unknown or not isinstance(node.value, str):
         return node
     try:
         parsed = Node.of(parse_json(node.value), node.location, node.source, node.path)
     except ValueError as error:
-        run.ledger.ignore(node, Reason.UNPARSED, f"the text {error}, so the engine uses the cache's defaults")
-        if run.ledger.displaced_something(node):
-            run.ledger.use(node)
+        working.ledger.ignore(node, Reason.UNPARSED, f"the text {error}, so the engine uses the cache's defaults")
+        if working.ledger.displaced_something(node):
+            working.ledger.use(node)
         return None
-    run.ledger.use_as(node, parsed)
+    working.ledger.use_as(node, parsed)
     return parsed
 
 
-def _can_override(run: Working, stage: StageTopology, key: str, node: Node) -> bool:
+def _can_override(working: Working, stage: StageTopology, key: str, node: Node) -> bool:
     if stage.kind == "diffusion" and key in _IDENTITY_KEYS:
-        run.ledger.refuse(node, "misplaced-key", f"`{key}` cannot be overridden on {stage.label}", "set it in the file")
+        working.ledger.refuse(
+            node, "misplaced-key", f"`{key}` cannot be overridden on {stage.label}", "set it in the file"
+        )
         return False
-    if stage.kind == "llm" and (key in run.release.names("not_overridable") or key == "step_execution"):
+    if stage.kind == "llm" and (key in working.release.names("not_overridable") or key == "step_execution"):
         detail = f"`--stage-overrides` cannot set `{key}` on an LLM stage"
-        run.ledger.ignore(node, Reason.DROPPED_OVERRIDE, detail)
+        working.ledger.ignore(node, Reason.DROPPED_OVERRIDE, detail)
         return False
     return True
 
 
-def _owns(run: Working, kind: str, name: str) -> bool:
-    spec = run.release.keys.get(name, {}).get(kind)
+def _owns(working: Working, kind: str, name: str) -> bool:
+    spec = working.release.keys.get(name, {}).get(kind)
     return spec is not None and not spec.get("unowned")

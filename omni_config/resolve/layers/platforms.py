@@ -19,99 +19,103 @@ from omni_config.text.wording import listing
 _NOT_FIELDS = ("engine_args", "runtime", "stage_id")
 
 
-def apply_platform(run: Working, entries: dict[Any, StageEntry]) -> None:
-    ledger, platform = run.ledger, run.inputs.platform
-    sections = mapping_items(ledger, run.merged.get("platforms"))
+def apply_platform(working: Working, entries: dict[Any, StageEntry]) -> None:
+    ledger, platform = working.ledger, working.inputs.platform
+    sections = mapping_items(ledger, working.merged.get("platforms"))
     for name, section in sections.items():
         if name != platform:
             ledger.ignore(section, Reason.OTHER_PLATFORM, f"the platform is {platform}")
 
-    readable = run.release.names("platform_section")
-    settings = _entries(run, sections.get(platform), may_be_null=True)
+    readable = working.release.names("platform_section")
+    settings = _entries(working, sections.get(platform), may_be_null=True)
     for key, node in settings.items():
         if key not in readable:
             detail = f"only {listing(f'`{name}`' for name in sorted(readable))} are read in a platform section"
             ledger.ignore(node, Reason.PLATFORM_KEY, detail)
         elif key != "stages":
-            _set_top_level(run, entries, key, node)
+            _set_top_level(working, entries, key, node)
 
     for overlay in stage_entries(ledger, settings.get("stages"), may_be_null=False):
         id_node = overlay.value["stage_id"]
         if id_node.value in entries:
             ledger.use(id_node)
-            _apply_entry(run, entries[id_node.value], overlay)
-        elif is_stage_of_pipeline(run, id_node.value):
+            _apply_entry(working, entries[id_node.value], overlay)
+        elif ledger.hidden_file:
+            ledger.leave_unknown(overlay, ledger.hidden_file)
+        elif is_stage_of_pipeline(working, id_node.value):
             detail = f"stage {id_node.value} is not listed in `stages`, and a platform section only changes listed ones"
             ledger.ignore(overlay, Reason.UNLISTED_STAGE, detail, by=id_node)
         else:
-            ignore_unknown_stage(run, overlay, id_node)
+            ignore_unknown_stage(working, overlay, id_node)
 
 
-def _entries(run: Working, node: Node | None, *, may_be_null: bool) -> dict[Any, Node]:
-    read = mapping_items if run.release.switches.platform_takes_empty_lists else strict_mapping_items
-    return read(run.ledger, node, may_be_null=may_be_null)
+def _entries(working: Working, node: Node | None, *, may_be_null: bool) -> dict[Any, Node]:
+    read = mapping_items if working.release.switches.platform_takes_empty_lists else strict_mapping_items
+    return read(working.ledger, node, may_be_null=may_be_null)
 
 
-def _set_top_level(run: Working, entries: dict[Any, StageEntry], key: str, node: Node) -> None:
-    if typed_value(run.ledger, node, MODEL_RUNNER if key == "model_runner" else STRICT_BOOLEAN) is INVALID:
+def _set_top_level(working: Working, entries: dict[Any, StageEntry], key: str, node: Node) -> None:
+    if typed_value(working.ledger, node, MODEL_RUNNER if key == "model_runner" else STRICT_BOOLEAN) is INVALID:
         return
-    run.ledger.put(run.top_level, key, node, Reason.PLATFORM)
-    if key == "model_runner" and node.value == "v1":
+    working.ledger.put(working.top_level, key, node, Reason.PLATFORM)
+    if key == "model_runner" and node.as_written() == "v1":
         for entry in entries.values():
-            if key in entry.fields and entry.fields[key].value == "v2":
-                run.ledger.override(entry.fields.pop(key), node, Reason.PLATFORM)
+            if key in entry.fields and entry.fields[key].as_written() == "v2":
+                working.ledger.override(entry.fields.pop(key), node, Reason.PLATFORM)
 
 
-def _apply_entry(run: Working, entry: StageEntry, overlay: Node) -> None:
-    ledger = run.ledger
-    placement, changes = _split(run, overlay)
+def _apply_entry(working: Working, entry: StageEntry, overlay: Node) -> None:
+    ledger = working.ledger
+    placement, changes = _split(working, overlay)
     for key, node in placement.items():
-        if node.value is None:
+        if node.is_null:
             ledger.unset(node)
         else:
-            _set_field(run, entry, key, node, one_level=key == "env")
-    for key in run.release.names("beats_engine_extras") & changes.keys() & entry.extras.keys():
+            _set_field(working, entry, key, node, one_level=key == "env")
+    for key in working.release.names("beats_engine_extras") & changes.keys() & entry.extras.keys():
         ledger.override(entry.extras.pop(key), changes[key], Reason.PLATFORM)
 
-    fields = run.release.names("stage_declared") | run.release.names("stage_reserved")
+    fields = working.release.names("stage_declared") | working.release.names("stage_reserved")
     for key, node in changes.items():
         if key in CONNECTOR_MAPS:
             ledger.ignore(
                 node, Reason.PLATFORM_WIRING, "connectors are wired from the file without its platform sections"
             )
         elif key == "engine_extras":
-            for name, child in _entries(run, node, may_be_null=False).items():
+            for name, child in _entries(working, node, may_be_null=False).items():
                 ledger.put(entry.extras, name, child, Reason.PLATFORM)
         elif key in fields and key not in _NOT_FIELDS:
-            _set_field(run, entry, key, node, one_level=key in run.release.names("merged_in_stage"))
+            _set_field(working, entry, key, node, one_level=key in working.release.names("merged_in_stage"))
         else:
             ledger.put(entry.extras, key, node, Reason.PLATFORM)
-    prefer_declared_backends(run, entry)
+    prefer_declared_backends(working, entry)
 
 
-def _split(run: Working, overlay: Node) -> tuple[dict[str, Node], dict[Any, Node]]:
+def _split(working: Working, overlay: Node) -> tuple[dict[str, Node], dict[Any, Node]]:
     """`devices` and `env`, which null does not clear, and all other changes."""
     written = {key: node for key, node in overlay.value.items() if key != "stage_id"}
     if "engine_args" not in written:
         return {key: written.pop(key) for key in ("devices", "env") if key in written}, written
 
     engine_args = written.pop("engine_args")
-    if not engine_args.value and written:
-        run.ledger.use(engine_args)
-    changes = dict(mapping_items(run.ledger, engine_args, may_be_null=False))
-    runtime = strict_mapping_items(run.ledger, written.pop("runtime", None))
-    ignore_other_runtime_keys(run, runtime)
+    if not engine_args.as_written() and written:
+        working.ledger.use(engine_args)
+    changes = dict(mapping_items(working.ledger, engine_args, may_be_null=False))
+    runtime = strict_mapping_items(working.ledger, written.pop("runtime", None))
+    ignore_other_runtime_keys(working, runtime)
     if "num_replicas" in runtime:
-        run.ledger.put(changes, "num_replicas", runtime["num_replicas"], Reason.SPELLING)
+        working.ledger.put(changes, "num_replicas", runtime["num_replicas"], Reason.SPELLING)
     for node in written.values():
         detail = "a platform entry that has `engine_args` is read only under `engine_args` and `runtime`"
-        run.ledger.ignore(node, Reason.BESIDE_ENGINE_ARGS, detail, by=engine_args)
+        working.ledger.ignore(node, Reason.BESIDE_ENGINE_ARGS, detail, by=engine_args)
     return {key: runtime[key] for key in ("devices", "env") if key in runtime}, changes
 
 
-def _set_field(run: Working, entry: StageEntry, key: str, node: Node, *, one_level: bool) -> None:
+def _set_field(working: Working, entry: StageEntry, key: str, node: Node, *, one_level: bool) -> None:
     old = entry.fields.get(key)
-    if one_level and old is not None and old.is_mapping and node.is_mapping:
-        entry.fields[key] = run.ledger.merge(old, node, Reason.PLATFORM, deep=())
+    if one_level and old is not None and old.unknown and node.is_known_mapping:
+        working.ledger.leave_unknown(node, old.unknown)
+    elif one_level and old is not None and old.is_known_mapping and node.is_known_mapping:
+        entry.fields[key] = working.ledger.merge(old, node, Reason.PLATFORM, deep=())
     else:
-        run.ledger.put(entry.fields, key, node, Reason.PLATFORM)
+        working.ledger.put(entry.fields, key, node, Reason.PLATFORM)

@@ -1,5 +1,6 @@
 """Request defaults: sampling after the pipeline's constraints, and pooling."""
 
+from omni_config.model.keys import SAMPLING
 from omni_config.model.nodes import PIPELINE, Location, Node
 from omni_config.model.reasons import Reason
 from omni_config.resolve.layers.shapes import INVALID, has_only_keys, mapping_items, typed_value
@@ -9,56 +10,61 @@ from omni_config.text.wording import show
 STOP_IDS = "stop_token_ids"
 
 
-def pipeline_node(run: Working, value: object, *path: object) -> Node:
+def pipeline_node(working: Working, value: object, *path: object) -> Node:
     """A value that the registry entry supplies."""
-    assert run.pipeline is not None
-    return Node.of(value, Location(flag=f"the {run.pipeline.model_type} pipeline"), PIPELINE, path)
+    assert working.pipeline is not None
+    return Node.of(value, Location(flag=f"the {working.pipeline.model_type} pipeline"), PIPELINE, path)
 
 
-def resolve_sampling(run: Working, stage: WorkingStage, written: Node | None) -> None:
-    stage.sampling = dict(mapping_items(run.ledger, written))
-    if stage.sampling and written and typed_value(run.ledger, written, {"schema": {"type": "object"}}) is INVALID:
+def resolve_sampling(working: Working, stage: WorkingStage, written: Node | None) -> None:
+    if written is not None and written.unknown:
+        stage.fields[SAMPLING] = written
+        return
+    stage.sampling = dict(mapping_items(working.ledger, written))
+    if stage.sampling and written and typed_value(working.ledger, written, {"schema": {"type": "object"}}) is INVALID:
         stage.sampling = {}
     constraints = stage.topology.sampling_constraints
     for key, node in stage.sampling.items():
         if key not in constraints:
-            run.ledger.use(node)
+            working.ledger.use(node)
     for key, value in constraints.items():
-        fixed = pipeline_node(run, value, "stages", stage.stage_id, "default_sampling_params", key)
+        fixed = pipeline_node(working, value, "stages", stage.stage_id, "default_sampling_params", key)
         # Last, whether or not the file names it, so that removing the line leaves the plan's bytes alone.
         own = stage.sampling.pop(key, None)
         stage.sampling[key] = fixed
         if own is not None and key == STOP_IDS:
-            stage.sampling[key] = _with_required_ids(run, own, fixed)
+            stage.sampling[key] = _with_required_ids(working, own, fixed)
         elif own is not None:
             detail = f"{fixed.location} always sets this to {show(value)}"
-            run.ledger.ignore(own, Reason.FIXED_BY_PIPELINE, detail, by=fixed)
+            working.ledger.ignore(own, Reason.FIXED_BY_PIPELINE, detail, by=fixed)
 
 
-def _with_required_ids(run: Working, own: Node, fixed: Node) -> Node:
+def _with_required_ids(working: Working, own: Node, fixed: Node) -> Node:
     """The one constraint that adds to the user's value: their ids, then the required ones."""
+    if own.unknown:
+        return own
     if own.value and (not isinstance(own.value, list) or any(item.children() for item in own.value)):
         message = f"`{STOP_IDS}` must be a list of token ids, not {show(own.plain())}"
-        run.ledger.refuse(own, "invalid-value", message)
+        working.ledger.refuse(own, "invalid-value", message)
         return fixed
     ids: list[object] = []
     for token_id in [*(own.plain() or []), *(fixed.plain() or [])]:
         if token_id not in ids:
             ids.append(token_id)
-    if ids == fixed.plain() and not run.ledger.displaced_something(own):
+    if ids == fixed.plain() and not working.ledger.displaced_something(own):
         detail = f"{fixed.location} always adds {show(ids)}"
-        run.ledger.ignore(own, Reason.FIXED_BY_PIPELINE, detail, by=fixed)
+        working.ledger.ignore(own, Reason.FIXED_BY_PIPELINE, detail, by=fixed)
         return fixed
-    run.ledger.use(own)
+    working.ledger.use(own)
     return Node.of(ids, own.location, own.source, own.path)
 
 
-def resolve_pooling(run: Working, stage: WorkingStage, written: Node | None) -> None:
-    if written is None or not mapping_items(run.ledger, written):
+def resolve_pooling(working: Working, stage: WorkingStage, written: Node | None) -> None:
+    if written is None or not mapping_items(working.ledger, written):
         return
-    has_only_keys(run.ledger, written, run.release.table("sections")["pooling"])
+    has_only_keys(working.ledger, written, working.release.table("sections")["pooling"])
     if stage.topology.kind == "llm" and str(stage.values.get("runner")).lower() == "pooling":
-        run.ledger.use(written)
+        working.ledger.use(written)
         stage.fields["default_pooling_params"] = written
     else:
-        run.ledger.ignore(written, Reason.INACTIVE, "it is read only on an LLM stage with `runner: pooling`")
+        working.ledger.ignore(written, Reason.INACTIVE, "it is read only on an LLM stage with `runner: pooling`")

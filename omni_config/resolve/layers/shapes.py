@@ -5,6 +5,7 @@ from typing import Any
 
 from omni_config.model.fates import Ledger
 from omni_config.model.nodes import Node
+from omni_config.model.unknowns import Unknown, or_unknown
 from omni_config.releases.value_types import choices, convert
 from omni_config.text.wording import closest, did_you_mean, show
 
@@ -19,7 +20,7 @@ def mapping_items(ledger: Ledger, node: Node | None, *, may_be_null: bool = True
 
 def strict_mapping_items(ledger: Ledger, node: Node | None, *, may_be_null: bool = False) -> dict[Any, Node]:
     """For a mapping that the engine uses unconverted, so that even `[]` or `""` in its place stops it."""
-    if node is None or node.value is None or node.is_mapping:
+    if node is None or node.unknown or node.is_null or node.is_mapping:
         return mapping_items(ledger, node, may_be_null=may_be_null)
     ledger.refuse(
         node,
@@ -45,6 +46,8 @@ def stage_entries(ledger: Ledger, node: Node | None, *, may_be_null: bool) -> li
             advice = f"write `stage_id` for `{misspelt[0]}`" if misspelt else "start it with `- stage_id: N`"
             message = "each entry of `stages` must be a mapping with a `stage_id`"
             ledger.refuse(entry, "invalid-structure", message, advice, fault="shape")
+        elif stage_id.unknown:
+            ledger.hide_file(stage_id.unknown)
         elif isinstance(stage_id.value, dict | list):
             ledger.refuse(stage_id, "invalid-stage-id", f"`stage_id` must be a number, not {show(stage_id.plain())}")
             ledger.discard(entry)
@@ -57,8 +60,12 @@ def stage_entries(ledger: Ledger, node: Node | None, *, may_be_null: bool) -> li
 
 
 def typed_value(ledger: Ledger, node: Node, spec: Mapping[str, Any]) -> Any:
-    """The value as the engine converts it, or INVALID once refused. `spec` is a row of a release's tables."""
-    value, schema = node.plain(), spec["schema"]
+    """The value as the engine converts it, an `Unknown`, or INVALID once refused. `spec` is a release's row."""
+    value, schema = or_unknown(node.plain), spec["schema"]
+    if isinstance(value, Unknown):
+        if node.is_known_mapping and "propertyNames" in schema:
+            has_only_keys(ledger, node, schema["propertyNames"]["enum"])
+        return value
     if isinstance(value, str) and (spec.get("lower_case") or spec.get("snake_case")):
         value = value.lower().replace("-", "_") if spec.get("snake_case") else value.lower()
     try:
@@ -76,25 +83,28 @@ def typed_value(ledger: Ledger, node: Node, spec: Mapping[str, Any]) -> Any:
 def has_only_keys(ledger: Ledger, node: Node, known: Iterable[str]) -> bool:
     """Refuse each key of the mapping that is not known."""
     names = list(known)
-    unknown = [key for key in node.value if key not in names]
-    for key in unknown:
+    strays = [key for key in node.value if key not in names]
+    for key in strays:
         suggestion = closest(key, names)
         message = f"`{node.name}` has no key `{key}`"
         ledger.refuse(
             node.value[key], "unknown-key", message, did_you_mean(suggestion), suggestion=suggestion, fault="key"
         )
-    return not unknown
+    return not strays
 
 
 def _items(ledger: Ledger, node: Node | None, shape: type, may_be_null: bool) -> Any:
     if node is None:
+        return shape()
+    if node.unknown:
+        ledger.hide_file(node.unknown)
         return shape()
     if isinstance(node.value, shape) and node.value:
         return node.value
     word = "a mapping" if shape is dict else "a list"
     if node.value in ({}, [], "") or (may_be_null and not node.value):
         ledger.unset(node)
-    elif node.value is None:
+    elif node.is_null:
         ledger.refuse(
             node,
             "invalid-structure",

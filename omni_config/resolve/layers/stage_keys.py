@@ -13,9 +13,9 @@ from omni_config.text.wording import closest, did_you_mean
 _MOST_SUGGESTIONS = 50
 
 
-def refuse_key(run: Working, key: Any, node: Node, label: str, kind: str | None) -> None:
+def refuse_key(working: Working, key: Any, node: Node, label: str, kind: str | None) -> None:
     """`kind` is None when the pipeline is unknown."""
-    keys, names = run.release.keys, run.release.names
+    keys, names = working.release.keys, working.release.names
     rule: RuleName = "misplaced-key"
     fault: Fault = "place"
     suggestion, advice = None, None
@@ -29,21 +29,23 @@ def refuse_key(run: Working, key: Any, node: Node, label: str, kind: str | None)
     elif key in names("stage_reserved"):
         place = "the deploy file's stage entry" if node.source.kind == "flag" else "the stage entry"
         advice = f"write it directly in {place}"
-    elif key in run.release.table("sections")[f"{kind or 'llm'}_sampling"]:
+    elif key in working.release.table("sections")[f"{kind or 'llm'}_sampling"]:
         advice = "write it under `default_sampling_params`"
     elif key in keys:
         advice = f"only {KIND_WORDS[next(iter(keys[key]))]} takes it"
     elif key in names("top_level"):
         advice = "write it at the top level of the file"
-    elif key in run.release.flags and run.release.flags[key].get("for_stages"):
+    elif key in working.release.flags and working.release.flags[key].get("for_stages"):
         rule, fault = "unknown-key", "key"
-        advice = f"vLLM has this option, but vLLM-Omni {run.release.version} gives it to no stage"
-    elif key in run.release.flags:
-        advice = f"it is a flag of the server: `{next(iter(run.release.flags[key]['names']))}`"
+        advice = f"vLLM has this option, but vLLM-Omni {working.release.version} gives it to no stage"
+    elif key in working.release.flags:
+        advice = f"it is a flag of the server: `{next(iter(working.release.flags[key]['names']))}`"
     else:
         rule, fault = "unknown-key", "key"
-        if len(run.ledger.findings) < _MOST_SUGGESTIONS:
+        if len(working.ledger.findings) < _MOST_SUGGESTIONS:
             known = [name for name, kinds in keys.items() if kind is None or kind in kinds]
             suggestion = closest(key, [*known, *names("stage_reserved")])
         advice = did_you_mean(suggestion)
-    run.ledger.refuse(node, rule, f"{label} does not take the key `{key}`", advice, suggestion=suggestion, fault=fault)
+    working.ledger.refuse(
+        node, rule, f"{label} does not take the key `{key}`", advice, suggestion=suggestion, fault=fault
+    )

@@ -5,17 +5,17 @@ from typing import Any
 from omni_config.resolve.working import Working, WorkingStage
 
 
-def implied_settings(run: Working, stage: WorkingStage) -> dict[str, Any]:
+def implied_settings(working: Working, stage: WorkingStage) -> dict[str, Any]:
     """They follow from its topology, and any written value beats them."""
-    assert run.pipeline is not None
+    assert working.pipeline is not None
     topology = stage.topology
     implied: dict[str, Any] = {
-        "model_arch": topology.model_arch or run.pipeline.model_arch or None,
+        "model_arch": topology.model_arch or working.pipeline.model_arch or None,
         "model_subdir": topology.model_subdir,
         "tokenizer_subdir": topology.tokenizer_subdir,
     }
     if topology.kind == "diffusion":
-        implied["model_class_name"] = implied["model_arch"] if run.is_generic else topology.model_arch
+        implied["model_class_name"] = implied["model_arch"] if working.is_generic else topology.model_arch
     elif not topology.requires_multimodal_data:
         implied["skip_mm_profiling"] = True
     if topology.execution_type == "llm_ar":

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from omni_config.model.unknowns import unless_unknown
 from omni_config.resolve.layers.shapes import has_only_keys
 from omni_config.resolve.working import Working, WorkingStage
 from omni_config.text.wording import listing
@@ -9,47 +10,69 @@ from omni_config.text.wording import listing
 _OFFLOAD = "diffusion_offload_config"
 
 
-def check_diffusion_settings(run: Working, stage: WorkingStage) -> None:
-    values = stage.values
+def check_diffusion_settings(working: Working, stage: WorkingStage) -> None:
+    for check in (_paged_cache, _loading, _host_weights, _attention, _attention_keys, _offload):
+        with unless_unknown():
+            check(working, stage)
 
-    def refuse(name: str, problem: str, *others: str) -> None:
-        related = [(stage.nodes.get(other), f"`{other}` is set here") for other in others]
-        message = f"on {stage.label}, `{name}` {problem}"
-        run.ledger.refuse(stage.nodes[name], "conflicting-settings", message, related=related)
 
-    is_paged = values.get("diffusion_kv_mode") == "paged_scheduler"
+def _refuse(working: Working, stage: WorkingStage, name: str, problem: str, *others: str) -> None:
+    related = [(stage.nodes.get(other), f"`{other}` is set here") for other in others]
+    message = f"on {stage.label}, `{name}` {problem}"
+    working.ledger.refuse(stage.nodes[name], "conflicting-settings", message, related=related)
+
+
+def _paged_cache(working: Working, stage: WorkingStage) -> None:
+    values, mode = stage.values, "diffusion_kv_mode"
+    is_paged = values.get(mode) == "paged_scheduler"
     if values.get("enable_prefix_caching") and not is_paged:
-        refuse("enable_prefix_caching", "needs `diffusion_kv_mode: paged_scheduler`", "diffusion_kv_mode")
+        _refuse(working, stage, "enable_prefix_caching", f"needs `{mode}: paged_scheduler`", mode)
     if is_paged and "diffusion_kv_max_rows_per_request" not in values:
-        refuse("diffusion_kv_mode", "needs `diffusion_kv_max_rows_per_request` when it is `paged_scheduler`")
+        _refuse(working, stage, mode, "needs `diffusion_kv_max_rows_per_request` when it is `paged_scheduler`")
+
+
+def _loading(working: Working, stage: WorkingStage) -> None:
+    values = stage.values
     if values.get("max_cpu_loras", 1) < 1:
-        refuse("max_cpu_loras", "must be at least 1")
+        _refuse(working, stage, "max_cpu_loras", "must be at least 1")
     for name in ("diffusers_load_kwargs", "diffusers_call_kwargs"):
         if values.get(name) and values.get("diffusion_load_format") != "diffusers":
-            refuse(name, "needs `diffusion_load_format: diffusers`", "diffusion_load_format")
+            _refuse(working, stage, name, "needs `diffusion_load_format: diffusers`", "diffusion_load_format")
 
-    uses_store = values.get("host_weight_runtime_mode", "disabled") != "disabled"
+
+def _host_weights(working: Working, stage: WorkingStage) -> None:
+    values, mode, limit = stage.values, "host_weight_runtime_mode", "dlo_host_registration_limit_gib"
+    uses_store = values.get(mode, "disabled") != "disabled"
     if uses_store and not values.get("host_weight_runtime_root", "").strip():
-        refuse("host_weight_runtime_mode", "needs `host_weight_runtime_root`")
+        _refuse(working, stage, mode, "needs `host_weight_runtime_root`")
     rank_local = values.get("enable_distributed_layerwise_offload") and not values.get("dlo_use_allgather", True)
-    if values.get("dlo_host_registration_limit_gib") and not (uses_store and rank_local):
+    if values.get(limit) and not (uses_store and rank_local):
         needs = "a host weight mode, `enable_distributed_layerwise_offload` and `dlo_use_allgather: false`"
-        refuse("dlo_host_registration_limit_gib", f"needs {needs}", "host_weight_runtime_mode", "dlo_use_allgather")
+        _refuse(working, stage, limit, f"needs {needs}", mode, "dlo_use_allgather")
 
+
+def _attention(working: Working, stage: WorkingStage) -> None:
+    values = stage.values
     default = _default_backend(values.get("diffusion_attention_config", {}).get("default"))
     if "diffusion_attention_backend" in values and default is not None:
-        refuse("diffusion_attention_backend", "and a `default` in the attention config exclude each other")
+        problem = "and a `default` in the attention config exclude each other"
+        _refuse(working, stage, "diffusion_attention_backend", problem)
     backend = values.get("diffusion_attention_backend", default)
     if "fastvideo_vsa_topk" in values and str(backend).upper() != "FASTVIDEO_VSA":
-        refuse("fastvideo_vsa_topk", "needs `diffusion_attention_backend: FASTVIDEO_VSA`")
-    if "diffusion_attention_config" in values:
-        has_only_keys(run.ledger, stage.nodes["diffusion_attention_config"], ["default", "per_role"])
+        _refuse(working, stage, "fastvideo_vsa_topk", "needs `diffusion_attention_backend: FASTVIDEO_VSA`")
 
-    known = ["components", "layer_options", "mode", "pin_memory"]
-    if _OFFLOAD in values and has_only_keys(run.ledger, stage.nodes[_OFFLOAD], known):
-        fault = _offload_fault(values[_OFFLOAD], sorted(run.release.names("offload_components")))
+
+def _attention_keys(working: Working, stage: WorkingStage) -> None:
+    if "diffusion_attention_config" in stage.nodes:
+        has_only_keys(working.ledger, stage.nodes["diffusion_attention_config"], ["default", "per_role"])
+
+
+def _offload(working: Working, stage: WorkingStage) -> None:
+    node = stage.nodes.get(_OFFLOAD)
+    if node is not None and has_only_keys(working.ledger, node, ["components", "layer_options", "mode", "pin_memory"]):
+        fault = _offload_fault(stage.values[_OFFLOAD], sorted(working.release.names("offload_components")))
         if fault is not None:
-            run.ledger.refuse(stage.nodes[_OFFLOAD], "invalid-value", f"`{_OFFLOAD}` {fault}")
+            working.ledger.refuse(node, "invalid-value", f"`{_OFFLOAD}` {fault}")
 
 
 def _default_backend(spec: Any) -> Any:

@@ -7,6 +7,7 @@ from omni_config.model.findings import Finding
 from omni_config.model.nodes import Location
 from omni_config.model.placement import FRONTEND, Placement
 from omni_config.model.rule_names import RuleName
+from omni_config.model.unknowns import UnknownError
 from omni_config.resolve.working import Working
 from omni_config.text.wording import listing, printable, shorten
 
@@ -14,17 +15,22 @@ _STAGE_ID = re.compile(r"[0-9]{1,9}")
 _HOST_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,251}[A-Za-z0-9])?")
 
 
-def read_placement(run: Working) -> Placement | None:
+def read_placement(working: Working) -> Placement | None:
     """None unless the values give each stage exactly one host."""
-    if not (run.inputs.place and run.pipeline):
+    for option in working.inputs.unknown:
+        if option.keys[0] in ("place", "on_host"):
+            raise UnknownError(option)
+    if not (working.inputs.place and working.pipeline):
         return None
-    known = run.pipeline.stage_ids
-    hosts, findings = _parse(run.inputs.place, known, run.pipeline.model_type)
+    if working.ledger.hidden_file:
+        raise UnknownError(working.ledger.hidden_file)
+    known = working.pipeline.stage_ids
+    hosts, findings = _parse(working.inputs.place, known, working.pipeline.model_type)
     if not findings and (missing := [stage for stage in known if stage not in hosts]):
         advice = f"add `--place {','.join(map(str, missing))}=HOST`"
         findings.append(_finding("unplaced-stage", f"`--place` gives no host to {_stages(missing)}", advice))
     for finding in findings:
-        run.ledger.add(finding, late=True)
+        working.ledger.add(finding, late=True)
     if findings:
         return None
     return Placement({stage: hosts[stage] for stage in known}, hosts.get(FRONTEND, hosts[known[0]]))

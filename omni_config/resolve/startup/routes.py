@@ -4,13 +4,17 @@ from omni_config.model.placement import SHARED_MEMORY, Route
 from omni_config.resolve.working import Working, WorkingStage
 
 
-def list_routes(run: Working) -> list[Route]:
-    return [_route(run, run.stages[source], stage) for stage in run.stages for source in stage.topology.input_sources]
+def list_routes(working: Working) -> list[Route]:
+    return [
+        _route(working, working.stages[source], stage)
+        for stage in working.stages
+        for source in stage.topology.input_sources
+    ]
 
 
-def _route(run: Working, producer: WorkingStage, consumer: WorkingStage) -> Route:
+def _route(working: Working, producer: WorkingStage, consumer: WorkingStage) -> Route:
     ends = (str(producer.stage_id), str(consumer.stage_id))
-    link = next((link for link in run.links if (link.from_stage, link.to_stage) == ends), None)
+    link = next((link for link in working.links if (link.from_stage, link.to_stage) == ends), None)
     transport = str(link.transport) if link else SHARED_MEMORY if _needs_connector(producer, consumer) else None
     return Route(
         from_stage=producer.stage_id,

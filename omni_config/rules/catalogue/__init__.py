@@ -13,19 +13,6 @@ import yaml
 from omni_config.model.findings import Severity
 
 NAMES_FILE = Path(__file__).parents[2] / "model" / "rule_names.py"
-Basis = Literal[
-    "nothing",
-    "pipeline",
-    "model",
-    "flags",
-    "token-limits",
-    "layout",
-    "memory",
-    "wiring",
-    "stage-ids",
-    "settings",
-    "findings",
-]
 _FILE_HEADER = re.compile(r"# ([\w/]+\.(?:yaml|toml|json|sh))")
 _FIX_WORDS = {"safe": "`--fix`", "unsafe": "`--fix --unsafe-fixes`", None: ""}
 
@@ -69,8 +56,6 @@ class Rule:
     good: Example
     fix: Literal["safe", "unsafe"] | None = None
     """What mends the bad example."""
-    rests_on: Basis = "settings"
-    """What must be known, beside the setting that it judges. `findings` means those of every other rule."""
     in_any_release: bool = False
     """No release could start, not even one for which there is no data."""
 

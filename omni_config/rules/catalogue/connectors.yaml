@@ -2,7 +2,6 @@ family: {title: Connectors and hosts, position: 60}
 
 broken-wiring:
   severity: warning
-  rests_on: wiring
   fix: unsafe
   summary: One mistake in the wiring makes the engine discard every connector.
   details: >-
@@ -25,7 +24,6 @@ broken-wiring:
 
 unused-connector:
   severity: warning
-  rests_on: wiring
   summary: A connector is defined and no stage names it.
   details: Its extras reach nobody.
   bad: |
@@ -39,7 +37,6 @@ unused-connector:
 
 unknown-connector-class:
   severity: error
-  rests_on: nothing
   fix: unsafe
   summary: A connector's `name` is not a class that the engine has.
   details: A stage finds out when it is launched.
@@ -54,7 +51,6 @@ unknown-connector-class:
 
 unread-extra:
   severity: note
-  rests_on: nothing
   fix: unsafe
   summary: Nothing in the release reads this connector extra.
   details: Extras are passed along unchecked. The readers are found by a search of the engine's source.
@@ -69,7 +65,6 @@ unread-extra:
 
 stray-connector:
   severity: warning
-  rests_on: wiring
   summary: A connector is wired between stages of which the one does not feed the other.
   details: >-
     The keys are `from_stage_N` and `to_stage_N`, and the engine never compares N with the pipeline. It is an error
@@ -85,7 +80,6 @@ stray-connector:
 
 unwired-input:
   severity: error
-  rests_on: wiring
   summary: A stage that takes chunks has a connector for its output and none for its input.
   details: It is then set up as a sender only, and requests never get past it.
   bad: |
@@ -107,7 +101,6 @@ unwired-input:
 
 mixed-transports:
   severity: error
-  rests_on: wiring
   summary: The two edges of a middle stage have different connectors.
   details: >-
     An LLM stage has one connector, that of its incoming edge. NIXL in and anything else out is refused. Any other

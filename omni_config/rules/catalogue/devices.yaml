@@ -2,7 +2,6 @@ family: {title: Devices and memory, position: 50}
 
 device-count:
   severity: error
-  rests_on: layout
   summary: The number of `devices` does not fit the parallel degrees and replicas.
   details: >-
     An LLM stage needs exactly tensor x pipeline x data parallel size, or that many for each replica. A diffusion
@@ -16,7 +15,6 @@ device-count:
 
 invalid-parallelism:
   severity: error
-  rests_on: layout
   summary: Parallel degrees exclude each other.
   details: HSDP, for one, cannot be combined with tensor, pipeline or data parallelism.
   bad: |
@@ -28,7 +26,6 @@ invalid-parallelism:
 
 invalid-device-id:
   severity: error
-  rests_on: nothing
   fix: unsafe
   summary: "`devices` holds something other than ids with commas between them."
   details: There are no ranges and no `cuda:` prefix.
@@ -41,7 +38,6 @@ invalid-device-id:
 
 repeated-device:
   severity: error
-  rests_on: layout
   summary: Two ranks of one replica are given the same device.
   details: The engine's count passes, and the ranks then fail to form a group. Different replicas may share a device.
   bad: |
@@ -53,7 +49,6 @@ repeated-device:
 
 replica-devices:
   severity: error
-  rests_on: layout
   summary: Devices for one replica are given to several, and do not start at 0.
   details: The engine reads such a list as offsets into each replica's share of the devices.
   bad: |
@@ -65,7 +60,6 @@ replica-devices:
 
 device-template:
   severity: note
-  rests_on: layout
   summary: Devices for one replica are repeated, shifted, for the others.
   details: '`"0"` with two replicas puts them on devices 0 and 1. `"0,0"` makes them share.'
   bad: |
@@ -77,7 +71,6 @@ device-template:
 
 replicas-share-devices:
   severity: note
-  rests_on: layout
   summary: Replicas without `devices` all use the same ones.
   details: It is a warning for a diffusion stage, which has no memory share to keep them apart.
   bad: |
@@ -89,7 +82,6 @@ replicas-share-devices:
 
 idle-devices:
   severity: note
-  rests_on: layout
   summary: A diffusion stage is given more devices than it uses.
   details: Its parallel degrees decide how many it takes.
   bad: |
@@ -101,7 +93,6 @@ idle-devices:
 
 memory-oversubscribed:
   severity: warning
-  rests_on: memory
   summary: The memory shares on one GPU add up to more than 1.
   details: >-
     The engine does not add them up: a stage that starts late gets what is left, and fails if no KV cache fits. Only

@@ -2,7 +2,6 @@ family: {title: Flags, position: 30}
 
 unknown-flag:
   severity: error
-  rests_on: nothing
   summary: "`vllm serve --omni` has no such flag."
   details: There are no flags for single stages; `--stage-overrides` does that.
   bad: |
@@ -12,7 +11,6 @@ unknown-flag:
 
 invalid-flag-value:
   severity: error
-  rests_on: nothing
   summary: A flag's value is missing, of the wrong type or not among its choices.
   details: That includes broken JSON.
   bad: |
@@ -22,7 +20,6 @@ invalid-flag-value:
 
 unowned-flag:
   severity: error
-  rests_on: nothing
   summary: No stage of the pipeline takes the flag.
   details: A diffusion stage also refuses some flags that are meant for the LLM stage beside it.
   bad: |
@@ -32,7 +29,6 @@ unowned-flag:
 
 conflicting-flags:
   severity: error
-  rests_on: flags
   summary: A flag needs another, or excludes it.
   details: Most concern the roles of a deployment that is spread over several processes.
   bad: |
@@ -42,7 +38,6 @@ conflicting-flags:
 
 invalid-stage-id:
   severity: error
-  rests_on: pipeline
   summary: A stage id is not one.
   details: "`--stage-id` takes an id of the pipeline or `none`, and `--stage-overrides` is keyed by ids, not by names."
   bad: |
@@ -65,7 +60,6 @@ invalid-strategy:
 
 inert-flag:
   severity: warning
-  rests_on: nothing
   summary: The flag is accepted and nothing reads it.
   details: Some, such as `--num-gpus`, work only for a diffusion model that has no registry entry.
   bad: |
@@ -75,7 +69,6 @@ inert-flag:
 
 role-replicas:
   severity: warning
-  rests_on: layout
   summary: "`num_replicas` does not decide how many replicas a process with `--stage-id` starts."
   details: "`--omni-dp-size-local` does, and its default is 1. It is an error if `devices` does not fit that number."
   bad: |

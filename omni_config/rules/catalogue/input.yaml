@@ -2,7 +2,6 @@ family: {title: Reading the input, position: 10}
 
 unreadable-file:
   severity: error
-  rests_on: nothing
   in_any_release: true
   summary: A file cannot be opened, or is not UTF-8 text.
   details: A byte order mark and CRLF line ends are fine. UTF-16 is not, because the engine refuses it.
@@ -13,7 +12,6 @@ unreadable-file:
 
 invalid-yaml:
   severity: error
-  rests_on: nothing
   in_any_release: true
   summary: The file is not YAML that the engine can load.
   details: That includes indentation with tabs, a second document and tags that would build an object.
@@ -26,7 +24,6 @@ invalid-yaml:
 
 duplicate-key:
   severity: error
-  rests_on: nothing
   summary: A key is written twice in one mapping.
   details: Many YAML loaders keep the last; the engine's refuses the file.
   bad: |
@@ -39,7 +36,6 @@ duplicate-key:
 
 invalid-structure:
   severity: error
-  rests_on: nothing
   summary: A list, mapping or single value stands where another is needed.
   details: A file is a mapping, `stages` is a list, and each of its entries has a `stage_id`.
   bad: |
@@ -53,7 +49,6 @@ invalid-structure:
 
 empty-file:
   severity: warning
-  rests_on: nothing
   summary: The deploy file has no settings.
   details: The engine accepts it, and it still takes the place of the bundled file.
   bad: |
@@ -63,7 +58,6 @@ empty-file:
 
 unresolved-interpolation:
   severity: error
-  rests_on: nothing
   summary: A `${...}` cannot be resolved.
   details: >-
     It names a key of the same file, not of its base, and never a shell variable. `${oc.env:NAME,default}` reads the
@@ -77,7 +71,6 @@ unresolved-interpolation:
 
 missing-base:
   severity: error
-  rests_on: nothing
   in_any_release: true
   summary: The `base_config` file does not exist.
   details: The path is relative to the file that names it. The engine does not look among its bundled files.
@@ -91,7 +84,6 @@ missing-base:
 
 cyclic-base:
   severity: error
-  rests_on: nothing
   in_any_release: true
   summary: A chain of `base_config` files comes back to one of them.
   details: The engine would recurse until Python stops it.
@@ -108,7 +100,6 @@ cyclic-base:
 
 limit-exceeded:
   severity: error
-  rests_on: nothing
   in_any_release: true
   summary: The input is too large to be meant.
   details: >-
@@ -123,7 +114,6 @@ limit-exceeded:
 
 legacy-stage-args:
   severity: error
-  rests_on: nothing
   summary: The file has the `stage_args` list of earlier releases.
   details: "`omni-config migrate` rewrites it."
   bad: |
@@ -136,7 +126,6 @@ legacy-stage-args:
 
 unknown-pipeline:
   severity: error
-  rests_on: pipeline
   fix: unsafe
   summary: The release has no pipeline of that name, or the model does not fit it.
   details: The name is a registry key, which is not always the checkpoint's model type. `omni-config pipelines` lists them.
@@ -147,7 +136,6 @@ unknown-pipeline:
 
 unknown-model:
   severity: error
-  rests_on: pipeline
   summary: The model matches no pipeline and is no diffusion model.
   details: Name a pipeline in a deploy file, or add an entry with `--pipelines DIR`.
   bad: |
@@ -161,7 +149,6 @@ unknown-model:
 
 guessed-pipeline:
   severity: note
-  rests_on: nothing
   summary: The pipeline was taken from the name of a file, or of a model that cannot be read.
   details: >-
     The engine reads the model instead. Say which is meant with `pipeline:` or `--model`. This is a warning if the hub
@@ -176,7 +163,6 @@ guessed-pipeline:
 
 undetermined-pipeline:
   severity: note
-  rests_on: model
   summary: Nothing says which pipeline the file is for.
   details: >-
     Only the rules that need no pipeline have run, and the note says which have not. This is a warning under
@@ -214,7 +200,6 @@ unknown-release:
 
 nearest-release:
   severity: note
-  rests_on: nothing
   summary: The installed release has no data, so that of the nearest is used.
   details: In the examples vllm-omni 0.30.1 is installed. `omni-config sync` extracts the data of the installed one.
   bad: |
@@ -239,7 +224,6 @@ invalid-settings:
 
 unused-ignore:
   severity: warning
-  rests_on: findings
   summary: An ignore comment hides nothing, or names no rule.
   details: Left in place, it would hide the next real mistake on that line.
   bad: |

@@ -2,7 +2,6 @@ family: {title: Keys and values, position: 20}
 
 unknown-key:
   severity: error
-  rests_on: nothing
   fix: unsafe
   summary: A stage, or a mapping that the engine builds an object from, has no such key.
   details: Many of vLLM's own options are among them, because vLLM-Omni passes on only those that it lists.
@@ -15,7 +14,6 @@ unknown-key:
 
 renamed-key:
   severity: error
-  rests_on: nothing
   fix: unsafe
   summary: A stage key has the name that an earlier release gave it.
   details: The engine refuses the old name.
@@ -28,7 +26,6 @@ renamed-key:
 
 misplaced-key:
   severity: error
-  rests_on: nothing
   summary: A real key stands on a stage that refuses it.
   details: It belongs to the other kind of stage, to the sampling defaults, to the top level or on the command line.
   bad: |
@@ -40,7 +37,6 @@ misplaced-key:
 
 invalid-value:
   severity: error
-  rests_on: nothing
   fix: unsafe
   summary: A value has the wrong type, or is out of range.
   details: "YAML is a frequent cause: `devices: 0` is a number, and `off` is false."
@@ -53,7 +49,6 @@ invalid-value:
 
 unknown-choice:
   severity: error
-  rests_on: nothing
   fix: unsafe
   summary: A data type, quantization method, attention, MoE or cache backend is unknown.
   details: >-
@@ -68,7 +63,6 @@ unknown-choice:
 
 none-as-text:
   severity: error
-  rests_on: nothing
   fix: unsafe
   summary: "`None` is written where only `none` or `null` works."
   details: To YAML and to most flags `None` is four letters. Where the engine takes any text, this is a warning.
@@ -81,7 +75,6 @@ none-as-text:
 
 reinterpreted-value:
   severity: warning
-  rests_on: nothing
   fix: unsafe
   summary: The engine reads a value as something else than it says.
   details: >-
@@ -108,7 +101,6 @@ conflicting-settings:
 
 unknown-sampling-key:
   severity: error
-  rests_on: nothing
   fix: unsafe
   summary: "`default_sampling_params` has a key that this kind of stage does not know."
   details: LLM and diffusion stages have different sampling parameters, and neither has those of transformers.
@@ -121,7 +113,6 @@ unknown-sampling-key:
 
 invalid-sampling-value:
   severity: error
-  rests_on: nothing
   summary: A sampling default is out of range, or contradicts another.
   details: Unlike stage keys, these are not converted, so a number in quotes is refused too.
   bad: |

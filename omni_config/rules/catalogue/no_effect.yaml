@@ -2,7 +2,6 @@ family: {title: Settings without effect, position: 40}
 
 fixed-by-pipeline:
   severity: warning
-  rests_on: nothing
   fix: safe
   summary: The pipeline decides this setting, whatever the file says.
   details: >-
@@ -24,7 +23,6 @@ fixed-by-pipeline:
 
 overridden-setting:
   severity: warning
-  rests_on: stage-ids
   summary: A setting loses to one that looks weaker.
   details: >-
     A base file wins if it uses a stronger spelling or a platform section, and a file beats a flag with a nested
@@ -47,7 +45,6 @@ overridden-setting:
 
 replaced-mapping:
   severity: warning
-  rests_on: stage-ids
   summary: Restating part of a mapping loses the rest of it.
   details: >-
     Only sampling and pooling defaults, `engine_args`, `engine_extras` and `connectors` are merged with the base's.
@@ -69,7 +66,6 @@ replaced-mapping:
 
 unread-key:
   severity: warning
-  rests_on: nothing
   fix: unsafe
   summary: The engine does not read this key, and does not say so.
   details: >-
@@ -85,7 +81,6 @@ unread-key:
 
 misplaced-setting:
   severity: warning
-  rests_on: nothing
   summary: A real setting stands where the engine does not look for it.
   details: >-
     Few stage keys work at the top level. A platform section reads little but `stages`, never wiring, and no flat keys
@@ -99,7 +94,6 @@ misplaced-setting:
 
 dropped-setting:
   severity: warning
-  rests_on: nothing
   fix: safe
   summary: The engine accepts a setting and never passes it to the stage.
   details: >-
@@ -129,7 +123,6 @@ inactive-setting:
 
 late-env:
   severity: warning
-  rests_on: nothing
   summary: A variable in a stage's `env` comes too late to matter.
   details: The server reads some before it launches the stage, and `devices` overwrites the visibility variable.
   bad: |
@@ -141,7 +134,6 @@ late-env:
 
 unknown-stage:
   severity: warning
-  rests_on: pipeline
   fix: unsafe
   summary: An entry or a stage override is for a stage that the pipeline lacks.
   details: It is dropped whole. An id in quotes is not the number.
@@ -154,7 +146,6 @@ unknown-stage:
 
 repeated-stage:
   severity: warning
-  rests_on: nothing
   summary: Two entries have one `stage_id`.
   details: The last replaces the first. In a file with `base_config` they are merged, and only clashes are reported.
   bad: |
@@ -169,7 +160,6 @@ repeated-stage:
 
 unlisted-stage:
   severity: warning
-  rests_on: stage-ids
   summary: A platform section changes a stage that `stages` does not list.
   details: The entry is dropped.
   bad: |
@@ -186,7 +176,6 @@ unlisted-stage:
 
 missing-stage:
   severity: warning
-  rests_on: stage-ids
   summary: "`stages` leaves out a stage of the pipeline."
   details: That does not turn it off. It starts with the engine's defaults, on the first GPU.
   bad: |
@@ -198,7 +187,6 @@ missing-stage:
 
 unknown-platform:
   severity: warning
-  rests_on: nothing
   fix: unsafe
   summary: A section under `platforms` has a name that no platform has.
   details: Names are in lower case.

@@ -2,7 +2,6 @@ family: {title: Scripts and manifests, position: 35}
 
 too-few-gpus:
   severity: error
-  rests_on: layout
   summary: A stage sits on a GPU that the container, the job or `CUDA_VISIBLE_DEVICES` does not give the command.
   details: >-
     Where all of a stage's ids lie beyond `CUDA_VISIBLE_DEVICES`, the engine takes them for the machine's own ids. It
@@ -18,7 +17,6 @@ too-few-gpus:
 
 model-pipeline-mismatch:
   severity: error
-  rests_on: nothing
   summary: The model belongs to another pipeline than the deploy file names.
   details: >-
     The engine follows the file, and fails when it loads the weights. Only well-known models and local folders are
@@ -32,7 +30,6 @@ model-pipeline-mismatch:
 
 missing-omni:
   severity: warning
-  rests_on: nothing
   summary: "`vllm-omni serve` lacks `--omni`, and so runs plain vLLM."
   details: The command is not checked any further.
   bad: |
@@ -46,7 +43,6 @@ missing-omni:
 
 cut-off-flags:
   severity: warning
-  rests_on: nothing
   summary: A command ends before the flags on its following lines.
   details: A comment among continued lines does that, and so does a backslash that is missing or has a space after it.
   bad: |

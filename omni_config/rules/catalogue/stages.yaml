@@ -2,7 +2,6 @@ family: {title: Stages that cannot start, position: 70}
 
 token-budget:
   severity: error
-  rests_on: token-limits
   summary: "`max_num_batched_tokens` is too small for the stage."
   details: It must cover `max_num_seqs`, and with chunked prefill off a whole `max_model_len`.
   bad: |

@@ -1,13 +1,12 @@
 import json
 import re
 from pathlib import Path
-from typing import get_args
 
 import pytest
 
 import omni_config
 from omni_config.releases import selection
-from omni_config.rules.catalogue import NAMES_FILE, Basis, as_markdown, catalogue, names_module
+from omni_config.rules.catalogue import NAMES_FILE, as_markdown, catalogue, names_module
 from tests.omni_config.rules.examples import findings_of, invoke, run_example
 
 RULES = catalogue()
@@ -64,10 +63,6 @@ def test_fix_is_as_declared(rule, tmp_path):
 
 def test_the_names_that_the_type_checker_knows_are_up_to_date():
     assert NAMES_FILE.read_text() == names_module(), "run: make generate"
-
-
-def test_what_a_rule_rests_on_is_spelt_right():
-    assert {rule.rests_on for rule in RULES.values()} == set(get_args(Basis))
 
 
 def test_no_code_asks_for_a_rule_by_name():

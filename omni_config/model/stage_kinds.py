@@ -1,5 +1,0 @@
-"""How the engine runs a stage."""
-
-from typing import Literal
-
-ExecutionType = Literal["llm_ar", "llm_generation", "diffusion"]
