@@ -15,6 +15,7 @@ from omni_config.model.placement import Placement, Route
 from omni_config.model.plan import Plan
 from omni_config.model.replicas import Replica
 from omni_config.model.settings import Setting
+from omni_config.model.unknowns import UnknownError
 from omni_config.project.deployment import Deployment
 from omni_config.releases.flag_parser import ServeFlags, parse_flags
 from omni_config.releases.release import Release
@@ -34,6 +35,7 @@ class CheckResult:
     release: Release | None = field(default=None, compare=False, repr=False)
     """Always there if the plan is."""
     replicas: tuple[Replica, ...] = field(default=(), compare=False, repr=False)
+    """Like the next two, empty where it depends on a value that is known only at run time."""
     routes: tuple[Route, ...] = field(default=(), compare=False, repr=False)
     placement: Placement | None = field(default=None, compare=False, repr=False)
     texts: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
@@ -135,14 +137,21 @@ def _presented(analysis: Analysis) -> CheckResult:
         inputs=resolution.inputs,
         flags=resolution.flags,
         release=resolution.release,
-        replicas=resolution.replicas,
-        routes=resolution.routes,
-        placement=resolution.placement,
+        replicas=_or_else(lambda: resolution.replicas, ()),
+        routes=_or_else(lambda: resolution.routes, ()),
+        placement=_or_else(lambda: resolution.placement, None),
         texts=analysis.texts,
         settings={stage.stage_id: analysis.settings(stage) for stage in resolution.stages},
         demands=partial(_demands, analysis),
         analysis=analysis,
     )
+
+
+def _or_else(read: Callable[[], Any], empty: Any) -> Any:
+    try:
+        return read()
+    except UnknownError:
+        return empty
 
 
 def _demands(analysis: Analysis) -> dict[int, Demand]:

@@ -9,7 +9,6 @@ from omni_config.analysis.commands import (
     flags_that_its_program_lacks,
     for_the_pinned_release,
 )
-from omni_config.analysis.uncertainty import certain
 from omni_config.model.findings import Finding
 from omni_config.project.deployment import Deployment
 from omni_config.releases.selection import select_release
@@ -50,7 +49,7 @@ def judge(deployment: Deployment, usual: Resolution) -> list[Finding]:
 def _findings(deployment: Deployment, resolution: Resolution, ignored: Collection[str]) -> list[Finding]:
     findings = list(about_the_command(deployment))
     if not deployment.runs_plain_vllm:
-        findings += certain(run_rules(resolution), [*deployment.unknown, *resolution.ledger.unknown], resolution)
+        findings += run_rules(resolution)
         findings += flags_that_its_program_lacks(deployment, resolution)
         findings = for_the_pinned_release(findings, deployment)
     if deployment.command is not None:

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from omni_config.analysis.judging import judge
-from omni_config.model.command_line import Unknown
 from omni_config.model.fates import Outcome
 from omni_config.model.findings import Finding
 from omni_config.model.nodes import Node
 from omni_config.model.settings import Setting
+from omni_config.model.unknowns import Unknown
 from omni_config.project.deployment import Deployment
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.resolve.resolver import resolve
@@ -62,7 +62,7 @@ class Analysis:
     @property
     def unknown(self) -> list[Unknown]:
         """What only the running deployment knows."""
-        return [*self.deployment.unknown, *self.resolution.ledger.unknown]
+        return self.resolution.ledger.unknown
 
     def refusal_of(self, setting: Node) -> Outcome | None:
         """The resolver may let a value through that the engine refuses later, which only a rule can tell."""
@@ -134,7 +134,7 @@ class Analysis:
         }
 
     def _with_refusal(self, setting: Setting) -> Setting:
-        if setting.node is None or setting.fate.status != "in-force":
+        if setting.node is None or setting.fate.status not in ("in-force", "unknown"):
             return setting
         return setting._replace(fate=self.refusal_of(next(setting.node.settings())) or setting.fate)
 
@@ -169,15 +169,15 @@ class Analysis:
         if not all(fate and fate.status in ("ignored", "overridden") for fate in fates):
             return False
         places = set(map(_place, finding.node.settings()))
-        return any(not places.isdisjoint(other._places_in_force) for other in self._other_readers(file))
+        return any(not places.isdisjoint(other._places_that_may_count) for other in self._other_readers(file))
 
     def _other_readers(self, file: str) -> list["Analysis"]:
         own = self.deployment
         return [analyse(it) for it in own.readers_of(file) if it is not own and (it.command or it.file != own.file)]
 
     @cached_property
-    def _places_in_force(self) -> set[tuple[object, ...]]:
-        return {_place(node) for node, fate in self.resolution.fates() if fate.status == "in-force"}
+    def _places_that_may_count(self) -> set[tuple[object, ...]]:
+        return {_place(node) for node, fate in self.resolution.fates() if fate.status in ("in-force", "unknown")}
 
 
 def _place(node: Node) -> tuple[object, ...]:

@@ -5,11 +5,13 @@ from typing import Any
 
 import click
 
+from omni_config.cli.inputs import echo_findings
 from omni_config.cli.options import input_options, wants_color
 from omni_config.diff.compare import Side, compare
 from omni_config.diff.formats import as_json, as_markdown, as_text
 from omni_config.diff.sides import SideError, named_platforms
 from omni_config.locate import locate_one
+from omni_config.model.unknowns import note_on
 from omni_config.project.deployment import Deployment
 from omni_config.project.revisions import Revision
 from omni_config.text.wording import listing, printable
@@ -50,6 +52,8 @@ def command(
         ctx.exit(2)
     differences = compare(one, other)
     _print({"text": as_text, "json": as_json, "markdown": as_markdown}[form](one, other, differences), form)
+    if unknown := [*one.analysis.unknown, *other.analysis.unknown]:
+        echo_findings([note_on(unknown)])
     if not differences and (elsewhere := _other_platforms_that_differ(one, other)):
         note = (
             f"note: the plans are the same on {other.plan.platform}, but differ on {listing(elsewhere)}; see --platform"

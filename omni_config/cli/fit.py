@@ -16,10 +16,11 @@ from omni_config.cli.inputs import analysis_or_exit, echo_findings
 from omni_config.cli.options import TakesServeFlags, input_options, names_argument
 from omni_config.edit.output import deliver, descriptor_of
 from omni_config.memory.choices import choices, given_up
-from omni_config.memory.report import fit_report
+from omni_config.memory.report import GpuFit, StageFit, fit_report, unknown_fit
 from omni_config.memory.search import MOST_GPUS, Machine, Search, smallest_machine, smallest_machines
 from omni_config.model.findings import Finding
 from omni_config.model.gpus import parse_gpus
+from omni_config.model.unknowns import UnknownError
 from omni_config.render.layout_file import SIGNATURE, layout_file, takes_only_flags
 from omni_config.resolve.resolution import Resolution
 from omni_config.sources.files import Reader, read_disk
@@ -63,10 +64,19 @@ def command(names: tuple[str, ...], output: str | None, force: bool, output_form
         echo_findings(analysis.findings)
         raise click.ClickException("nothing can be fitted before the deployment resolves")
     if output is not None:
-        analysis = _write_layout(analysis, output)
+        try:
+            analysis = _write_layout(analysis, output)
+        except UnknownError as error:
+            echo_findings(analysis.findings)
+            raise click.ClickException(
+                f"nothing was written, because the layout depends on {error.unknown.quoted}"
+            ) from None
     if output is not None and _descriptor(output) == 1:
         return
-    _show(analysis.resolution, analysis.findings, output_format)
+    try:
+        _show(analysis.resolution, analysis.findings, output_format)
+    except UnknownError as error:
+        _show_unknown(analysis, f"it depends on {error.unknown.quoted}", output_format)
     echo_findings(analysis.findings)
     if not analysis.ok:
         raise click.exceptions.Exit(1)
@@ -83,22 +93,42 @@ def _show(resolution: Resolution, findings: Sequence[Finding], output_format: st
         except Unknown as error:
             click.echo(printable(f"no machine is listed, because {error}"), err=True)
     if output_format == "json":
-        document = {
-            "fit_version": 1,
-            "target": target,
-            "pipeline": pipeline,
-            "model": resolution.model,
-            "ok": all(finding.severity != "error" for finding in findings),
-            "stages": list(map(asdict, stages)),
-            "gpus": list(map(asdict, gpus)),
-            "machines": [{"gpus": it.gpus, "gives_up": given_up(it.layout)} for it in machines or ()],
-        }
-        deliver(json.dumps(mask_value("", document), indent=2) + "\n", None)
+        _deliver_json(resolution, all(it.severity != "error" for it in findings), stages, gpus, machines or ())
         return
     from omni_config.render.console import print_trimmed
     from omni_config.render.fit_text import fit_text
 
     print_trimmed(fit_text(f"{resolution.model}: {pipeline}, vLLM-Omni {target}", stages, gpus, machines))
+
+
+def _show_unknown(analysis: Analysis, reason: str, output_format: str) -> None:
+    resolution = analysis.resolution
+    if output_format == "text":
+        click.echo(printable(f"Whether {resolution.model} fits is unknown: {reason}."))
+        return
+    stages = [unknown_fit(stage, reason) for stage in resolution.stages]
+    _deliver_json(resolution, None if analysis.ok else False, stages, [], [])
+
+
+def _deliver_json(
+    resolution: Resolution,
+    ok: bool | None,
+    stages: Sequence[StageFit],
+    gpus: Sequence[GpuFit],
+    machines: Sequence[Machine],
+) -> None:
+    assert resolution.pipeline is not None
+    document = {
+        "fit_version": 1,
+        "target": resolution.release.version,
+        "pipeline": resolution.pipeline.model_type,
+        "model": resolution.model,
+        "ok": ok,
+        "stages": list(map(asdict, stages)),
+        "gpus": list(map(asdict, gpus)),
+        "machines": [{"gpus": it.gpus, "gives_up": given_up(it.layout)} for it in machines],
+    }
+    deliver(json.dumps(mask_value("", document), indent=2) + "\n", None)
 
 
 def _descriptor(output: str) -> int | None:

@@ -22,7 +22,7 @@ def analysis_or_exit(names: Sequence[str], options: Mapping[str, Any]) -> Analys
         if any(os.path.abspath(name) == analysis.deploy_file for name in names):
             click.echo(harmless(f"This is {deployment.place}, the command that serves the file."), err=True)
     elif inputs.file is None:
-        if not (resolution.model or inputs.pipeline or "deploy_config" in resolution.flags):
+        if not (resolution.model or inputs.pipeline or "deploy_config" in resolution.flags.nodes or resolution.unknown):
             raise click.UsageError("give a deploy file, a script or a manifest, a model, or --pipeline")
     elif not resolution.documents and any(it.fault == "named-file" for it in resolution.ledger.findings):
         echo_findings(analysis.errors)

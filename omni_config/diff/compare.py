@@ -10,6 +10,7 @@ from omni_config.edit.editor import same_data
 from omni_config.model.nodes import KeyPath, Node
 from omni_config.model.plan import Plan, StagePlan
 from omni_config.model.settings import Setting, leaves
+from omni_config.model.unknowns import Unknown, or_unknown
 from omni_config.project.deployment import Deployment
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 
@@ -90,7 +91,9 @@ def compare(a: Side, b: Side) -> list[Difference]:
 
 
 def _tables(side: Side) -> dict[Scope, Table]:
-    run, plan = side.resolution, side.plan
+    # With further flags every value is unknown, on both sides alike, so what is written is compared.
+    run = side.resolution.without_further_flags
+    plan = run.plan or side.plan
     tables = {Scope(): table_of(run.settings())}
     for stage, planned in zip(run.stages, plan.stages, strict=True):
         tables[Scope(stage.stage_id)] = _stage_table(run, stage, planned)
@@ -98,11 +101,12 @@ def _tables(side: Side) -> dict[Scope, Table]:
         if edge.transport is not None:
             tables[Scope(edge=(str(edge.from_stage), str(edge.to_stage)))] = {("transport",): Setting(edge.transport)}
     # An edge is compared by what its connector is, not by what the file calls it.
-    for link in run.links:
+    links = or_unknown(lambda: run.links)
+    for link in () if isinstance(links, Unknown) else links:
         parts = link.definition.value if link.definition else {}
         table = {("transport",): Setting(link.transport, parts.get("name", link.wired_at))}
         if (extra := parts.get("extra")) and extra.value:
-            table |= table_of(leaves(("extra",), extra.plain(), extra))
+            table |= table_of(leaves(("extra",), extra.as_written(), extra))
         tables[Scope(edge=(link.from_stage, link.to_stage))] = table
     return tables
 

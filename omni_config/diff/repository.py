@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from omni_config.analysis import Analysis, analyse
 from omni_config.diff.compare import Difference, Scope, Side, compare
+from omni_config.diff.settings import as_compared
 from omni_config.edit.editor import same_data
 from omni_config.locate import locate
 from omni_config.model.nodes import FLAGS, KeyPath, Location, Node
 from omni_config.model.settings import Setting
+from omni_config.model.unknowns import or_unknown
 from omni_config.project.revisions import Revision
 
 # A plan shows what these do.
@@ -50,8 +53,8 @@ def _pairs(before: Sequence[Analysis], after: Sequence[Analysis]) -> Iterator[tu
         lambda it: (
             it.deployment.file,
             it.resolution.model,
-            it.resolution.flags.get("stage_id"),
-            it.resolution.flags.get("port"),
+            or_unknown(partial(it.resolution.without_further_flags.flags.get, "stage_id")),
+            or_unknown(partial(it.resolution.without_further_flags.flags.get, "port")),
         ),
         lambda it: (it.deployment.file, it.resolution.model),
         lambda it: it.deployment.file,
@@ -105,10 +108,14 @@ def _written(analysis: Analysis, *, beside_the_plan: bool) -> Iterator[tuple[Key
     for dest, node, _ in run.flags.written:
         is_in_plan = dest is not None and (dest in _IN_THE_PLAN or run.release.flags[dest].get("for_stages"))
         if not (beside_the_plan and is_in_plan):
-            yield (node.name,), Setting(node.plain(), node)
+            yield (node.name,), as_compared(Setting(node.as_written(), node))
     for document in () if beside_the_plan else reversed(run.documents):
         if not document.root.source.bundled:
-            yield from ((node.path, Setting(node.plain(), node)) for node in document.root.settings() if node.path)
+            yield from (
+                (node.path, as_compared(Setting(node.as_written(), node)))
+                for node in document.root.settings()
+                if node.path
+            )
 
 
 def _stated(value: Any, place: Location) -> Setting:

@@ -6,6 +6,7 @@ from typing import Any
 from omni_config.model.keys import CONNECTOR_MAPS
 from omni_config.model.nodes import KeyPath
 from omni_config.model.settings import Setting
+from omni_config.model.unknowns import Unknown
 from omni_config.text.credentials import mask_value
 
 Table = dict[KeyPath, Setting]
@@ -14,10 +15,17 @@ Table = dict[KeyPath, Setting]
 def table_of(settings: Iterable[Setting]) -> Table:
     """Without empty mappings, which say nothing, and without wiring, which is compared edge by edge."""
     return {
-        setting.address: setting
+        setting.address: as_compared(setting)
         for setting in settings
         if setting.address[0] not in CONNECTOR_MAPS and (setting.value != {} or len(setting.address) > 1)
     }
+
+
+def as_compared(setting: Setting) -> Setting:
+    """Two unknowns are the same if they are written alike."""
+    if isinstance(setting.value, Unknown):
+        return setting._replace(value=f"unknown ({setting.value.shown})")
+    return setting
 
 
 def masked(path: KeyPath, value: Any) -> Any:

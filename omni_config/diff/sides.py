@@ -32,5 +32,5 @@ def errors_of(run: Resolution) -> list[Finding]:
 
 def named_platforms(*runs: Resolution) -> list[str]:
     """The platforms that have a section in one of the files or their bases."""
-    sections = [node.value for run in runs if (node := run.merged.get("platforms")) and node.is_mapping]
+    sections = [node.value for run in runs if (node := run.merged.get("platforms")) and node.is_known_mapping]
     return [name for name in PLATFORMS if any(name in section for section in sections)]

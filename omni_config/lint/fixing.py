@@ -10,6 +10,7 @@ from pathlib import Path
 from omni_config.analysis import analyse, platforms_of
 from omni_config.edit import EditError, Editor, path_to
 from omni_config.model.findings import Fix
+from omni_config.model.unknowns import or_unknown
 from omni_config.project.deployment import Deployment
 from omni_config.releases.selection import installed_version, known_releases, select_release, sorts_before
 from omni_config.resolve.inputs import ALL_PLATFORMS, Inputs
@@ -116,7 +117,7 @@ def _apply_safe(text: str, fixes: list[Fix], path: str, deployments: Sequence[De
     ]
 
     def resolved(deployment: Deployment, text: str) -> Resolution:
-        return analyse(deployment.changed({path: text})).resolution
+        return analyse(deployment.changed({path: text})).resolution.without_further_flags
 
     expected = [_outcome(resolved(it, text)) for it in uses]
 
@@ -152,9 +153,9 @@ def _outcome(resolution: Resolution) -> object:
     if resolution.plan is not None:
         return resolution.plan
     errors = [(it.rule, it.key) for it in resolution.ledger.findings if it.severity == "error"]
-    stages = [
-        (stage.values, stage.async_chunk, {key: node.plain() for key, node in stage.sampling.items()})
-        for stage in resolution.stages
-    ]
-    links = [(it.from_stage, it.to_stage, it.definition.plain()) for it in resolution.links if it.definition]
-    return errors, stages, links, {it.address: it.value for it in resolution.settings()}
+    settings = [{it.address: it.value for it in resolution.settings(stage)} for stage in (None, *resolution.stages)]
+    return errors, settings, or_unknown(lambda: _links(resolution))
+
+
+def _links(resolution: Resolution) -> object:
+    return [(it.from_stage, it.to_stage, it.definition.as_written()) for it in resolution.links if it.definition]

@@ -66,7 +66,7 @@ def _repairs(buffer: Buffer, finding: Finding) -> Iterator[tuple[str, str]]:
     # A flag, or a deploy file inside a manifest, has no fix, since only a whole YAML file can be edited as such.
     elif node is not None and meant is not None and buffer.holds(node.location):
         start, end = buffer.span(node.location)
-        wrong = node.name if meant.startswith("--") or finding.fault == "key" else str(node.plain())
+        wrong = node.name if meant.startswith("--") or finding.fault == "key" else str(node.as_written())
         spelled = re.compile(rf"(?<![\w-]){'[-_]'.join(map(re.escape, re.split('[-_]', wrong)))}(?![\w-])")
         if match := spelled.search(buffer.text, start, buffer.line_around(end)[1]):
             yield f"Write {printable(meant)}", buffer.text[: match.start()] + meant + buffer.text[match.end() :]

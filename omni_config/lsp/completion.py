@@ -84,8 +84,8 @@ def _offers(buffer: Buffer, analysis: Analysis) -> tuple[types.CompletionItemKin
             return types.CompletionItemKind.Value, offers.flag_values(resolution, flag.tokens[0].partition("=")[0])
     for node, holder in nodes_in(buffer, resolution):
         if node.source.kind == "deploy":
-            if holder.is_mapping and node.path[-1] == _MARKER:
+            if holder.is_known_mapping and node.path[-1] == _MARKER:
                 return types.CompletionItemKind.Property, offers.keys(resolution, holder)
-            if node.value == _MARKER:
+            if node.as_written() == _MARKER:
                 return types.CompletionItemKind.Value, offers.values(resolution, node)
     return None

@@ -17,7 +17,7 @@ def definition(workspace: Workspace, buffer: Buffer, offset: int) -> types.Locat
     for analysis in workspace.analyses(buffer.path):
         resolution = analysis.resolution
         node = node_at(buffer, analysis, offset)
-        place = _target(resolution, node) if node and isinstance(node.value, str) else None
+        place = _target(resolution, node) if node and isinstance(node.as_written(), str) else None
         # A bundled file is on no disk.
         if place and place.file and place.line:
             path = os.path.abspath(place.file)
@@ -29,7 +29,7 @@ def _target(resolution: Resolution, node: Node) -> Location | None:
     path = node.address[1]
     if len(path) == 2 and path[0] in CONNECTOR_MAPS:
         section = resolution.wiring_section("connectors")
-        connector: Node | None = section.value.get(node.value) if section and section.is_mapping else None
+        connector: Node | None = section.value.get(node.value) if section and section.is_known_mapping else None
         return connector.location if connector else None
     if path == ("base_config",):
         bases = (

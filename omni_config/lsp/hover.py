@@ -75,7 +75,7 @@ def _story(analysis: Analysis, node: Node) -> str:
     """What `explain` says of it."""
     resolution = analysis.resolution
     stage_id, path = node.address
-    if path == ("stage_overrides",) and node.is_mapping:
+    if path == ("stage_overrides",) and node.is_known_mapping:
         stories = (_story(analysis, setting) for entry in node.children() for setting in entry.children())
         return "\n\n".join(filter(None, islice(stories, _MOST_ROWS)))
     fates = [fate for setting in node.settings() if (fate := resolution.ledger.fate(setting))]

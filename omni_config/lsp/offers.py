@@ -50,7 +50,7 @@ def values(resolution: Resolution, node: Node) -> Offers:
         return _stage_ids(resolution)
     if len(path) == 2 and path[0] in CONNECTOR_MAPS:
         section = resolution.wiring_section("connectors")
-        return dict.fromkeys(map(str, section.value), "") if section and section.is_mapping else {}
+        return dict.fromkeys(map(str, section.value), "") if section and section.is_known_mapping else {}
     if len(path) == 3 and path[0] in ("connectors", *CONNECTOR_MAPS) and key == "name":
         return dict.fromkeys(sorted(resolution.release.names("connector_classes")), "")
     kinds = _kinds(_topology(resolution, stage_id))

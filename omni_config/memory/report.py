@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from omni_config.memory.budget import demands, occupancies
-from omni_config.model.occupancy import GIB, Demand, Occupancy
+from omni_config.model.occupancy import GIB, Demand, Footprint, Occupancy
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 
 
@@ -47,6 +47,10 @@ def fit_report(resolution: Resolution, sizes: Sequence[float]) -> tuple[list[Sta
     stages = [_stage(stage, by_stage[stage.stage_id], list(gpus.values())) for stage in resolution.stages]
     used = {int(device.id): gpu for device, gpu in gpus.items()}
     return stages, [_gpu(index, used.get(index) or Occupancy(size * GIB, ())) for index, size in enumerate(sizes)]
+
+
+def unknown_fit(stage: ResolvedStage, reason: str) -> StageFit:
+    return _stage(stage, Demand(stage.stage_id, footprint=Footprint(unknown=reason)), [])
 
 
 def _stage(stage: ResolvedStage, demand: Demand, gpus: list[Occupancy]) -> StageFit:

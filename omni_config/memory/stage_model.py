@@ -11,6 +11,7 @@ from omni_config.checkpoint.facts import Checkpoint
 from omni_config.checkpoint.headers import Tensors, Unknown
 from omni_config.memory import loading
 from omni_config.memory.loading import Loading, Part
+from omni_config.model.unknowns import known
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 
 _SIZE_KEY = re.compile("num_.*layers|heads|head_dim|_size$|position|seq_len|rope|window|quantiz|architectures|dtype")
@@ -78,7 +79,9 @@ class StageModel:
 
     def _setting(self, key: str) -> str | None:
         """Written, or implied by the topology."""
-        return next((str(it.value) for it in self._resolution.settings(self.stage) if it.address == (key,)), None)
+        return next(
+            (str(known(it.value)) for it in self._resolution.settings(self.stage) if it.address == (key,)), None
+        )
 
     @cached_property
     def _index(self) -> dict[str, Any]:

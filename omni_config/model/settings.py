@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 from omni_config.model.fates import IN_FORCE, Outcome
 from omni_config.model.nodes import KeyPath, Node
+from omni_config.model.unknowns import UNKNOWN
 from omni_config.text.credential_spans import mask_prose
+from omni_config.text.wording import show
 
 
 class Setting(NamedTuple):
@@ -21,6 +23,10 @@ class Setting(NamedTuple):
     """
     supplied: str = "default"
     """Where it comes from if nobody wrote it."""
+
+    @property
+    def shown(self) -> str:
+        return UNKNOWN if self.fate.status == "unknown" else show(self.value, self.address)
 
     @property
     def origin(self) -> str:

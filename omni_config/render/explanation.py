@@ -6,14 +6,15 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 
 from omni_config.analysis import Analysis
-from omni_config.model.fates import Outcome
+from omni_config.model.fates import Outcome, depends_on
 from omni_config.model.nodes import KeyPath, Node, is_stage_number
 from omni_config.model.settings import Setting, dotted, origin
+from omni_config.model.unknowns import UNKNOWN
 from omni_config.render.console import table, text
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.text.wording import show
 
-_STYLES = {"in-force": "green", "overridden": "yellow", "ignored": "yellow", "refused": "red"}
+_STYLES = {"in-force": "green", "overridden": "yellow", "ignored": "yellow", "unknown": "yellow", "refused": "red"}
 _WRAPPERS = ("engine_args", "engine_extras", "runtime", "parallel_config")
 Row = tuple[object, ...]
 
@@ -53,6 +54,8 @@ def explained(analysis: Analysis, path: tuple[str, ...], stage_id: int | None) -
 
 def explanation(analysis: Analysis, path: tuple[str, ...], stage_id: int | None) -> RenderableType:
     if not (blocks := explained(analysis, path, stage_id)):
+        if hidden := analysis.resolution.ledger.hidden_settings:
+            return text(f"`{'.'.join(path)}` is unknown: {hidden.quoted} may set it")
         return text(f"`{'.'.join(path)}` is set nowhere, so the engine's default applies")
     parts = [(text(title, "bold"), Padding(table([], rows), (0, 0, 0, 2), expand=False)) for title, rows in blocks]
     return Group(*(part for pair in parts for part in pair))
@@ -61,7 +64,7 @@ def explanation(analysis: Analysis, path: tuple[str, ...], stage_id: int | None)
 def _stage_rows(analysis: Analysis, stage: ResolvedStage, path: tuple[str, ...], written: list[Node]) -> Iterator[Row]:
     resolution = analysis.resolution
     given = [it for it in analysis.settings(stage) if it.fate.status != "ignored" and _matches(path, it.address)]
-    winners = [it for it in given if it.fate.status == "in-force"]
+    winners = [it for it in given if it.fate.status in ("in-force", "unknown")]
     default = resolution.release.keys.get(path[-1], {}).get(stage.topology.kind)
     outcomes = {
         it: _final(analysis, it, outcome) for it in written if (outcome := _outcome_for(resolution, it, stage, path))
@@ -69,22 +72,25 @@ def _stage_rows(analysis: Analysis, stage: ResolvedStage, path: tuple[str, ...],
     is_refused = any(outcome.status == "refused" for outcome in outcomes.values())
     if not (given or is_refused) and default is not None and not default.get("dropped"):
         value = show(default["default"]) if "default" in default else "unset"
-        yield text("in force", "green"), f"{path[-1]}: {value}", "the engine's default", ""
+        if hidden := resolution.ledger.hidden_settings:
+            reason = f"it is {value} unless {hidden.quoted} changes it"
+            yield _status("unknown"), f"{path[-1]}: {UNKNOWN}", "the engine's default", reason
+        else:
+            yield _status("in-force"), f"{path[-1]}: {value}", "the engine's default", ""
     for winner in winners:
-        yield (
-            text("in force", "green"),
-            _assignment(winner.address, winner.value),
-            winner.origin,
-            _remark(winner, written),
-        )
+        remark = winner.fate.detail or _remark(winner, written)
+        yield _status(winner.fate.status), f"{dotted(winner.address)}: {winner.shown}", winner.origin, remark
     shown = {winner.node.location for winner in winners if winner.node}
     for setting, outcome in sorted(outcomes.items(), key=lambda item: -item[0].source.rank):
-        if not (outcome.status == "in-force" and setting.location in shown):
+        if not (outcome.status in ("in-force", "unknown") and setting.location in shown):
             yield _row(setting, outcome)
 
 
 def _final(analysis: Analysis, setting: Node, outcome: Outcome) -> Outcome:
-    return (outcome.status == "in-force" and analysis.refusal_of(setting)) or outcome
+    if outcome.status != "in-force":
+        return outcome
+    further = analysis.resolution.flags.further
+    return analysis.refusal_of(setting) or (depends_on(further) if further else outcome)
 
 
 def _outcome_for(resolution: Resolution, setting: Node, stage: ResolvedStage, path: tuple[str, ...]) -> Outcome | None:
@@ -106,18 +112,18 @@ def _row(setting: Node, outcome: Outcome) -> Row:
         reason = f"by {outcome.by.location}: {reason}"
     elif outcome.status == "in-force" and not setting.value and setting.value not in (0, False):
         reason = "it erases a weaker value"
-    status = text(outcome.status.replace("-", " "), _STYLES[outcome.status])
-    return status, _assignment(setting.address[1], setting.plain()), origin(setting), reason
+    value = UNKNOWN if setting.unknown else show(setting.as_written(), setting.address[1])
+    return _status(outcome.status), f"{dotted(setting.address[1])}: {value}", origin(setting), reason
+
+
+def _status(status: str) -> RenderableType:
+    return text(status.replace("-", " "), _STYLES[status])
 
 
 def _remark(winner: Setting, written: list[Node]) -> str:
     source = next((it for it in written if winner.node and it.location == winner.node.location), None)
-    is_changed = source is not None and source.source.kind == "deploy" and source.plain() != winner.value
-    return f"written as {show(source.plain(), source.path)}" if source and is_changed else ""
-
-
-def _assignment(path: KeyPath, value: object) -> str:
-    return f"{dotted(path)}: {show(value, path)}"
+    is_changed = source is not None and source.source.kind == "deploy" and source.as_written() != winner.value
+    return f"written as {show(source.as_written(), source.path)}" if source and is_changed else ""
 
 
 def _matches(wanted: tuple[str, ...], path: KeyPath, as_written: KeyPath = ()) -> bool:

@@ -10,6 +10,7 @@ from omni_config.analysis import Analysis
 from omni_config.model.placement import Placement
 from omni_config.model.plan import Plan
 from omni_config.model.settings import Setting, dotted
+from omni_config.model.unknowns import UNKNOWN, UnknownError
 from omni_config.render.console import table, text
 from omni_config.render.gpu_table import gpu_table
 from omni_config.resolve.resolution import Resolution
@@ -31,30 +32,40 @@ def plan_text(analysis: Analysis) -> RenderableType:
     parts += _section("Stages", table([], _graph(plan)))
     for stage in resolution.stages:
         parts += _section(stage.label.capitalize(), table([], list(map(_row, analysis.settings(stage)))))
-    if plan.connectors:
+    if plan.unknown and not isinstance(plan.connectors, dict):
+        parts += _section("Connectors", text(UNKNOWN, "yellow"))
+    elif plan.connectors:
         rows = [
             (name, connector["name"], text(show(connector["extra"], width=2000)))
             for name, connector in plan.connectors.items()
         ]
         parts += _section("Connectors", table([], rows))
-    return Group(*parts, *_devices(resolution))
+    try:
+        parts += list(_devices(resolution))
+    except UnknownError as error:
+        parts += _section("GPUs", text(f"unknown: it depends on {error.unknown.quoted}", "yellow"))
+    return Group(*parts)
 
 
 def _row(setting: Setting) -> tuple[object, ...]:
     origin = text(setting.origin, "dim")
     if setting.fate.status != "in-force":
         origin = text(f"{setting.origin}; {setting.fate.status}: {setting.fate.detail}", "yellow")
-    return dotted(setting.address), show(setting.value, setting.address), origin
+    return dotted(setting.address), setting.shown, origin
 
 
 def _graph(plan: Plan) -> Iterator[tuple[str, str, str]]:
     for stage in plan.stages:
         for edge in (edge for edge in plan.edges if edge.to_stage == stage.stage_id):
             way = "through the orchestrator" if edge.transport is None else edge.transport
-            way += f" ({edge.connector})" if edge.connector else ""
-            way += ", in chunks" if stage.async_chunk and plan.stages[edge.from_stage].async_chunk else ""
+            if edge.connector and edge.transport != UNKNOWN:
+                way += f" ({edge.connector})"
+            if stage.async_chunk is True and plan.stages[edge.from_stage].async_chunk is True:
+                way += ", in chunks"
             yield "  |", f"{edge.from_stage} -> {edge.to_stage}", way
-        name = f"[{stage.stage_id}] {stage.model_stage}" + (f" x{stage.num_replicas}" if stage.num_replicas > 1 else "")
+        name = f"[{stage.stage_id}] {stage.model_stage}"
+        if isinstance(stage.num_replicas, int) and stage.num_replicas > 1:
+            name += f" x{stage.num_replicas}"
         yield name, stage.execution_type, f"gives {stage.final_output_type}" if stage.final_output_type else ""
 
 

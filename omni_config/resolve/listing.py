@@ -86,5 +86,7 @@ def _if_known(setting: Setting, hidden: Unknown | None) -> Setting:
     if isinstance(setting.value, Unknown):
         return setting._replace(fate=depends_on(setting.value))
     if hidden is not None:
-        return setting._replace(fate=Outcome("unknown", detail=f"{hidden.quoted} may change it"))
+        return setting._replace(
+            fate=Outcome("unknown", detail=f"it is {setting.shown} unless {hidden.quoted} changes it")
+        )
     return setting

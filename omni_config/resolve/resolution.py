@@ -120,7 +120,7 @@ class Merged:
     def wiring_section(self, name: str) -> Node | None:
         """`connectors` or `edges`: the one under a top-level `runtime` if it is there."""
         runtime = self.merged.get("runtime")
-        hiding: Node | None = runtime.value.get(name) if runtime and runtime.is_mapping else None
+        hiding: Node | None = runtime.value.get(name) if runtime and runtime.is_known_mapping else None
         return hiding or self.merged.get(name)
 
 

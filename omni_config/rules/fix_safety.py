@@ -42,7 +42,8 @@ def is_never_read(fix: Fix, resolution: Resolution) -> bool:
 
 def can_prove(fix: Fix, resolution: Resolution) -> bool:
     """Whether an unchanged plan of this deployment shows that the fix does it no harm."""
-    if resolution.pipeline is None or resolution.pipeline_is_guessed:
+    resolution = resolution.without_further_flags
+    if resolution.pipeline is None or resolution.pipeline_is_guessed or resolution.ledger.hidden_settings:
         return False
     settings = [setting for node in fix.nodes for setting in node.settings()]
     causes = [fate.by for setting in settings if (fate := resolution.ledger.fate(setting)) and fate.by]

@@ -8,6 +8,7 @@ from omni_config.model.gpus import parse_gpus
 from omni_config.model.nodes import Node
 from omni_config.model.occupancy import Demand, Device, is_oversubscribed, stages_by_device, total_share
 from omni_config.model.replicas import device_index
+from omni_config.model.unknowns import unless_unknown
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.rules.building import clash, is_authored, quoted
 from omni_config.rules.devices import degree_nodes
@@ -26,7 +27,8 @@ def check(resolution: Resolution) -> Iterator[Finding]:
 
         sizes = parse_gpus(resolution.inputs.gpus)
         yield from _absent_gpus(resolution, seated, sizes)
-        yield from model_memory.check(resolution, sizes)
+        with unless_unknown():
+            yield from model_memory.check(resolution, sizes)
     shares = {stage.stage_id: Demand(stage.stage_id, _share(resolution, stage)) for stage in resolution.stages}
     alike: dict[tuple[str | None, tuple[int, ...]], list[str]] = defaultdict(list)
     for device, ranks in seated.items():
