@@ -44,7 +44,7 @@ def deployment_of(command: Command, base: Deployment) -> Deployment:
         pipelines=base.inputs.pipelines,
         serve_flags=tuple(_arguments(words, around.files)),
         read=around.files.reader(),
-        environment={name: it.value for name, it in environment.items() if it.known is not None},
+        environment={name: it.known for name, it in environment.items()},
         gpu_count=gpus,
         unknown=tuple(unknown),
     )

@@ -102,7 +102,8 @@ def _outcome_for(resolution: Resolution, setting: Node, stage: ResolvedStage, pa
     if own and own[-1].status == "in-force":
         own += [outcome for outcome in resolution.ledger.outcomes(setting) if outcome.status == "refused"][:1]
     reaches_stages = any(outcome.stage_id is not None for outcome in resolution.ledger.outcomes(setting))
-    is_per_stage = setting.address[1][0] in (*resolution.release.names("pipeline_wide"), "async_chunk", "model_runner")
+    per_stage = {*resolution.release.names("pipeline_wide"), "async_chunk", "model_runner"}
+    is_per_stage = not per_stage.isdisjoint(setting.address[1][:1])
     return own[-1] if own else resolution.ledger.fate(setting) if is_per_stage and not reaches_stages else None
 
 

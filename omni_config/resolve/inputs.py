@@ -29,8 +29,8 @@ class Inputs:
     """`omni-launch` runs the deployment, and does some things that `vllm serve` leaves undone."""
     guess: bool = True
     """Whether the name of a model that cannot be read, or of a file, may choose the pipeline."""
-    environment: Mapping[str, str] | None = None
-    """None where this process has the deployment's variables. Else these are added, and an unset one is unknown."""
+    environment: Mapping[str, str | None] | None = None
+    """None where this process has the deployment's variables. Else these are added; one unset or None is unknown."""
     gpu_count: GpuCount | None = None
     """How many GPUs the command is given, where a script or a manifest says so."""
     on_host: str | None = None

@@ -95,7 +95,12 @@ def decode(content: bytes, file: str) -> str:
 
 
 def parse_document(
-    text: str, file: str, source: Source, *, interpolated: bool = True, environment: Mapping[str, str] | None = None
+    text: str,
+    file: str,
+    source: Source,
+    *,
+    interpolated: bool = True,
+    environment: Mapping[str, str | None] | None = None,
 ) -> Document:
     root = parse_yaml(text, file, source)
     if root.value is None:
@@ -119,7 +124,7 @@ def load_document(
     named_at: Node | None = None,
     *,
     interpolated: bool = True,
-    environment: Mapping[str, str] | None = None,
+    environment: Mapping[str, str | None] | None = None,
 ) -> Document:
     """Read a file. An error in opening it is reported at `named_at`, the setting that names it."""
     try:

@@ -22,7 +22,7 @@ _WORKER = Path(__file__).with_name("interpolation_worker.py")
 _WALL_SECONDS = 60
 
 
-def interpolate(root: Node, environment: Mapping[str, str] | None = None) -> None:
+def interpolate(root: Node, environment: Mapping[str, str | None] | None = None) -> None:
     """Replace each interpolation under `root` by its value.
 
     With an `environment`, which adds to our own, a setting that needs an unset variable becomes unknown.

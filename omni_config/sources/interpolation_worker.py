@@ -11,6 +11,14 @@ from typing import Any
 _MEMORY_BYTES = 256 * 1024 * 1024
 
 
+class _Variables(dict[str, str | None]):
+    def __getitem__(self, name: str) -> str:
+        if (value := super().__getitem__(name)) is None:
+            # It is set to something unknown. After a KeyError, OmegaConf would take the default.
+            raise ValueError(f"Environment variable '{name}' not found")
+        return value
+
+
 def _limit_resources() -> None:
     with contextlib.suppress(ImportError, ValueError, OSError):
         import resource
@@ -21,7 +29,7 @@ def _limit_resources() -> None:
 
 
 def _resolve(
-    document: Any, routes: list[tuple[Any, ...]], environment: dict[str, str] | None
+    document: Any, routes: list[tuple[Any, ...]], environment: dict[str, str | None] | None
 ) -> tuple[list[Any], dict[Any, str], tuple[Any, str] | None]:
     """The values, the unset variable that each of some needs, and where and why it failed."""
     from omegaconf import OmegaConf, grammar_parser
@@ -29,7 +37,7 @@ def _resolve(
 
     _limit_resources()
     # Set only now, so that the input's variables have no say in which code is loaded.
-    os.environ = {**os.environ, **(environment or {})}  # type: ignore[assignment]  # noqa: B003
+    os.environ = _Variables({**os.environ, **(environment or {})})  # type: ignore[assignment]  # noqa: B003
     values: list[Any] = []
     unset = {}
     route: tuple[Any, ...] = ()

@@ -76,6 +76,12 @@ def test_an_unknown_share_leaves_the_devices_known(write):
     assert check(notes=()) == ["error too-few-gpus a.sh:1:9"]
 
 
+def test_a_variable_that_is_set_to_an_unknown_has_no_default(write):
+    deploy = STAGES.replace('"0"', "\"${oc.env:CARDS,'0,1'}\"", 1)
+    write({"a.sh": f"CARDS=$1 {TTS} --deploy-config d.yaml", "d.yaml": deploy})
+    assert check() == [f"note {NOTE} d.yaml:2:19"]
+
+
 def test_a_rendered_file_keeps_the_reference(write):
     write({"d.yaml": f"pipeline: qwen3_tts\n{SLOTS}"})
     assert "max_num_seqs: ${oc.env:UNSET_SLOTS}" in run("render", "d.yaml", "--format=deploy").stdout.replace("'", "")
