@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any
 from omni_config.analysis.judging import judge
 from omni_config.model.fates import Outcome
 from omni_config.model.findings import Finding
-from omni_config.model.nodes import Node
+from omni_config.model.nodes import Node, Unknown
 from omni_config.model.settings import Setting
-from omni_config.model.unknowns import Unknown
 from omni_config.project.deployment import Deployment
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.resolve.resolver import resolve

@@ -7,10 +7,10 @@ from omni_config.analysis import Analysis, analyse
 from omni_config.diff.settings import Table, table_of
 from omni_config.diff.sides import SideError, errors_of
 from omni_config.edit.editor import same_data
-from omni_config.model.nodes import KeyPath, Node
+from omni_config.model.nodes import KeyPath, Node, Unknown
 from omni_config.model.plan import Plan, StagePlan
 from omni_config.model.settings import Setting, leaves
-from omni_config.model.unknowns import Unknown, or_unknown
+from omni_config.model.unknowns import or_unknown
 from omni_config.project.deployment import Deployment
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 

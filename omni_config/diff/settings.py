@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from omni_config.model.keys import CONNECTOR_MAPS
-from omni_config.model.nodes import KeyPath
+from omni_config.model.nodes import KeyPath, Unknown
 from omni_config.model.settings import Setting
-from omni_config.model.unknowns import Unknown
 from omni_config.text.credentials import mask_value
 
 Table = dict[KeyPath, Setting]

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from omni_config.model.findings import Fault, Finding
-from omni_config.model.nodes import Node
+from omni_config.model.nodes import Node, Unknown
 from omni_config.model.reasons import Reason
 from omni_config.model.rule_names import RuleName
-from omni_config.model.unknowns import Unknown
 
 Status = Literal["refused", "in-force", "unknown", "overridden", "ignored"]
 

@@ -1,14 +1,15 @@
 """Values that remember where they were written."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from omni_config.model.unknowns import Unknown
+from omni_config.text.wording import shorten
 
 KeyPath = tuple[Any, ...]
 
+UNKNOWN = "unknown"
+"""What is shown in the place of a value that only the running deployment knows."""
 FLAG_RANK = 1000
 _SPELLINGS = ("engine_args", "engine_extras", "runtime")
 
@@ -45,6 +46,24 @@ FLAGS = Source("flag", FLAG_RANK)
 PIPELINE = Source("pipeline", -FLAG_RANK)
 
 
+@dataclass(frozen=True)
+class Unknown:
+    """Something that only the running deployment knows. unknowns.py says how it travels."""
+
+    keys: tuple[str, ...] = field(compare=False)
+    """The setting's name, with the keys above it. Empty for further arguments, which can be any flags."""
+    shown: str
+    """As it is written, such as `$PORT`."""
+    location: Location = field(compare=False)
+
+    def __str__(self) -> str:
+        return UNKNOWN
+
+    @property
+    def quoted(self) -> str:
+        return f"`{shorten(self.shown)}`"
+
+
 @dataclass(eq=False, slots=True)
 class Node:
     """A written value. Mappings hold nodes by key, and lists hold nodes."""
@@ -58,7 +77,7 @@ class Node:
     """An unquoted scalar as typed, such as `1.10` or `off`."""
     shared: bool = False
     """Its text serves in several places, through an anchor or an interpolation, so an edit would reach them all."""
-    unknown: "Unknown | None" = None
+    unknown: Unknown | None = None
     """Set if only the running deployment knows the value. `value`, `is_mapping` and `plain` then raise."""
 
     @classmethod

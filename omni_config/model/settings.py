@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from omni_config.model.fates import IN_FORCE, Outcome
-from omni_config.model.nodes import KeyPath, Node
-from omni_config.model.unknowns import UNKNOWN
+from omni_config.model.nodes import UNKNOWN, KeyPath, Node
 from omni_config.text.credential_spans import mask_prose
 from omni_config.text.wording import show
 

@@ -6,33 +6,14 @@ skipped, and no rule has to say what it depends on.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from omni_config.model.findings import ConfigError, Finding
-from omni_config.model.nodes import KeyPath, Location, Node, Source
-from omni_config.text.wording import listing, shorten
+from omni_config.model.nodes import UNKNOWN, KeyPath, Location, Node, Source, Unknown
+from omni_config.text.wording import listing
 
 T = TypeVar("T")
-UNKNOWN = "unknown"
-"""What is shown in the place of such a value."""
 _MOST_NAMED = 6
-
-
-@dataclass(frozen=True)
-class Unknown:
-    keys: tuple[str, ...] = field(compare=False)
-    """The setting's name, with the keys above it. Empty for further arguments, which can be any flags."""
-    shown: str
-    """As it is written, such as `$PORT`."""
-    location: Location = field(compare=False)
-
-    def __str__(self) -> str:
-        return UNKNOWN
-
-    @property
-    def quoted(self) -> str:
-        return f"`{shorten(self.shown)}`"
 
 
 class UnknownError(ConfigError):

@@ -8,7 +8,7 @@ from typing import Any
 
 from omni_config.model.command_line import Argument
 from omni_config.model.gpus import parse_gpus
-from omni_config.model.unknowns import Unknown
+from omni_config.model.nodes import Unknown
 from omni_config.project.command import Command
 from omni_config.project.deployment import Deployment
 from omni_config.project.filesystem import Filesystem

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from omni_config.model import limits
 from omni_config.model.command_line import Argument
 from omni_config.model.findings import ConfigError, Fault, Finding
-from omni_config.model.nodes import FLAGS, Location, Node, is_stage_number
+from omni_config.model.nodes import FLAGS, Location, Node, Unknown, is_stage_number
 from omni_config.model.rule_names import RuleName
-from omni_config.model.unknowns import Unknown, UnknownNode, known
+from omni_config.model.unknowns import UnknownNode, known
 from omni_config.releases.flag_values import convert_flag_value, dotted_value
 from omni_config.releases.release import Release
 from omni_config.releases.selection import select_release

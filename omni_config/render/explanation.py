@@ -7,9 +7,8 @@ from rich.padding import Padding
 
 from omni_config.analysis import Analysis
 from omni_config.model.fates import Outcome, depends_on
-from omni_config.model.nodes import KeyPath, Node, is_stage_number
+from omni_config.model.nodes import UNKNOWN, KeyPath, Node, is_stage_number
 from omni_config.model.settings import Setting, dotted, origin
-from omni_config.model.unknowns import UNKNOWN
 from omni_config.render.console import table, text
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.text.wording import show

@@ -7,10 +7,11 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 
 from omni_config.analysis import Analysis
+from omni_config.model.nodes import UNKNOWN
 from omni_config.model.placement import Placement
 from omni_config.model.plan import Plan
 from omni_config.model.settings import Setting, dotted
-from omni_config.model.unknowns import UNKNOWN, UnknownError
+from omni_config.model.unknowns import UnknownError
 from omni_config.render.console import table, text
 from omni_config.render.gpu_table import gpu_table
 from omni_config.resolve.resolution import Resolution

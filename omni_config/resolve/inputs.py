@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from omni_config.model.command_line import GpuCount
-from omni_config.model.unknowns import Unknown
+from omni_config.model.nodes import Unknown
 from omni_config.sources.files import Reader, read_disk
 
 PLATFORMS = ("cuda", "rocm", "npu", "xpu", "musa", "cpu")

@@ -6,9 +6,9 @@ from typing import Any
 
 from omni_config.model.fates import Outcome, depends_on
 from omni_config.model.keys import SAMPLING
-from omni_config.model.nodes import Node
+from omni_config.model.nodes import Node, Unknown
 from omni_config.model.settings import Setting, leaves
-from omni_config.model.unknowns import Unknown, or_unknown
+from omni_config.model.unknowns import or_unknown
 from omni_config.resolve.startup.defaults import implied_settings
 from omni_config.resolve.working import Working, WorkingStage
 

@@ -4,9 +4,10 @@ from functools import cache
 from typing import Any, TypeVar
 
 from omni_config.model.keys import CONNECTOR_MAPS, POOLING, RUNTIME_KEYS, SAMPLING
+from omni_config.model.nodes import UNKNOWN, Unknown
 from omni_config.model.plan import Edge, Plan, StagePlan
 from omni_config.model.settings import nested
-from omni_config.model.unknowns import UNKNOWN, Unknown, or_unknown, with_unknown_as_text
+from omni_config.model.unknowns import or_unknown, with_unknown_as_text
 from omni_config.releases.release import Release
 from omni_config.resolve.fold import Fold
 from omni_config.resolve.resolution import Resolution, ResolvedStage

@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from omni_config.model.fates import Outcome, Record
-from omni_config.model.nodes import Node
+from omni_config.model.nodes import Node, Unknown
 from omni_config.model.placement import Placement, Route
 from omni_config.model.replicas import Replica
 from omni_config.model.settings import Setting
-from omni_config.model.unknowns import OrUnknown, Unknown, known
+from omni_config.model.unknowns import OrUnknown, known
 from omni_config.releases.flag_parser import ServeFlags
 from omni_config.releases.pipeline_entries import GENERIC_DIFFUSION, PipelineEntry, StageTopology
 from omni_config.releases.release import Release

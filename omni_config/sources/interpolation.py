@@ -12,8 +12,8 @@ from typing import Any
 
 from omni_config.model import limits
 from omni_config.model.findings import refusal
-from omni_config.model.nodes import Location, Node, assign_paths
-from omni_config.model.unknowns import Unknown, UnknownNode
+from omni_config.model.nodes import Location, Node, Unknown, assign_paths
+from omni_config.model.unknowns import UnknownNode
 from omni_config.text.credential_spans import trace
 from omni_config.text.credentials import is_credential, secrets_in
 from omni_config.text.wording import printable, shorten

@@ -7,9 +7,8 @@ from typing import Any
 
 from omni_config.model import limits
 from omni_config.model.findings import ConfigError, refusal
-from omni_config.model.nodes import Location, Node, Source
+from omni_config.model.nodes import Location, Node, Source, Unknown
 from omni_config.model.reasons import Reason
-from omni_config.model.unknowns import Unknown
 from omni_config.resolve.layers.shapes import mapping_items, stage_entries
 from omni_config.resolve.working import Working
 from omni_config.sources.files import Document, OutOfSight, load_document

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from omni_config.model.fates import Ledger
-from omni_config.model.nodes import Node
-from omni_config.model.unknowns import Unknown, or_unknown
+from omni_config.model.nodes import Node, Unknown
+from omni_config.model.unknowns import or_unknown
 from omni_config.releases.value_types import choices, convert
 from omni_config.text.wording import closest, did_you_mean, show
 
