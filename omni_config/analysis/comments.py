@@ -15,7 +15,7 @@ from omni_config.rules.suppression import MARKER, Ignore, can_be_ignored, covers
 _MARKDOWN_COMMENT = re.compile(r"<!--\s*omni-config\s*:")
 
 
-class Comments:
+class CommandComments:
     """Those in the files that a command is put together from."""
 
     def __init__(self, deployment: Deployment, resolution: Resolution, findings: Sequence[Finding]) -> None:
@@ -40,7 +40,7 @@ class Comments:
     def files_with_unused(self) -> list[str]:
         return [file for file, ignores in self.by_file.items() if not self.used.issuperset(ignores)]
 
-    def report_unused(self, file: str, others: Sequence["Comments"], all_rules_ran: bool) -> list[Finding]:
+    def report_unused(self, file: str, others: Sequence["CommandComments"], all_rules_ran: bool) -> list[Finding]:
         """`others` are those of the other commands that the file is part of."""
         ignores, used = self.by_file[file], self.used.union(*(other.used for other in others))
         reports = filter(None, (report_unused(it, all_rules_ran) for it in ignores if it not in used))

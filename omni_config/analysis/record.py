@@ -19,7 +19,7 @@ from omni_config.resolve.resolver import resolve
 from omni_config.sources.files import Relocated
 
 if TYPE_CHECKING:
-    from omni_config.analysis.comments import Comments
+    from omni_config.analysis.comments import CommandComments
 
 
 def analyse(deployment: Deployment) -> "Analysis":
@@ -138,10 +138,10 @@ class Analysis:
         return setting._replace(fate=self.refusal_of(next(setting.node.settings())) or setting.fate)
 
     @cached_property
-    def _comments(self) -> "Comments":
-        from omni_config.analysis.comments import Comments
+    def _comments(self) -> "CommandComments":
+        from omni_config.analysis.comments import CommandComments
 
-        return Comments(self.deployment, self.resolution, self._judged)
+        return CommandComments(self.deployment, self.resolution, self._judged)
 
     def _unused_comments(self) -> list[Finding]:
         """One comment in a script can serve several commands. The first of them reports it if it serves none."""

@@ -89,17 +89,18 @@ def search(paths: Sequence[Path], tree: Tree, settings: SettingsFinder, *, as_fo
 
 def glanced_at(tree: Tree) -> list[str]:
     """The files in which a command is likely to stand. Where any YAML could hold one, a few are read and many not."""
-    likely: list[str] = []
-    possible: list[str] = []
-    for path in tree.glance():
-        name = path.rpartition("/")[2].lower()
-        if name.endswith(YAML_SUFFIXES):
-            (likely if "compose" in name or "kustomization" in name else possible).append(path)
-        elif name.startswith(".env") or name.endswith(".env"):
-            likely.append(path)
-        elif _is_searched_for(path):
-            (possible if kind_by_name(path) == "bare" else likely).append(path)
-    return likely + possible if len(possible) <= _MOST_GLANCED_AT else likely
+    likely: list[tuple[str, str]] = []
+    possible: list[tuple[str, str]] = []
+    for folder, names in tree.glance():
+        for name in names:
+            if name.endswith(YAML_SUFFIXES):
+                (likely if "compose" in name or "kustomization" in name else possible).append((folder, name))
+            elif name.startswith(".env") or name.endswith(".env"):
+                likely.append((folder, name))
+            elif (kind := kind_by_name(f"{folder}/{name}")) not in (None, "markdown"):
+                (possible if kind == "bare" else likely).append((folder, name))
+    chosen = likely + possible if len(possible) <= _MOST_GLANCED_AT else likely
+    return [f"{folder}/{name}" for folder, name in chosen]
 
 
 def _is_searched_for(path: str) -> bool:

@@ -67,13 +67,13 @@ class Tree:
             return [os.path.join(self.root, name) for name in self.entries(self.root)[1]]
         return list(self.walk(self.root))
 
-    def glance(self) -> Iterator[str]:
-        """The files of the folders nearest to the root, including those that git ignores, which is much quicker."""
+    def glance(self) -> Iterator[tuple[str, list[str]]]:
+        """The folders nearest to the root, each with its files. To include what git ignores makes it much quicker."""
         waiting = [self.root]
         for folder in islice(waiting, 1 if self.root in _shared_folders() else _FOLDERS_IN_A_GLANCE):
             folders, names = self.entries(folder)
             if "pyvenv.cfg" not in names:
-                yield from (f"{folder.rstrip('/')}/{name}" for name in names)
+                yield folder.rstrip("/"), names
                 waiting += [f"{folder}/{name}" for name in folders if _is_searched(name)]
 
     def walk(self, folder: str) -> Iterator[str]:

@@ -7,6 +7,7 @@ from omni_config.model.findings import Fix
 from omni_config.model.keys import CONNECTOR_MAPS
 from omni_config.model.nodes import KeyPath, Node
 from omni_config.model.reasons import Reason
+from omni_config.releases.selection import select_release
 from omni_config.resolve.resolution import Resolution
 from omni_config.sources.yaml_tree import parse_yaml
 
@@ -30,8 +31,9 @@ def vetted(fix: Fix, resolution: Resolution) -> Fix | None:
 
 def knows_the_release(resolution: Resolution) -> bool:
     """A release that we have no data for may read any key."""
-    is_nearest = any(finding.rule == "nearest-release" for finding in resolution.ledger.findings)
-    return not (is_nearest or resolution.inputs.target_stands_in)
+    inputs = resolution.inputs
+    is_nearest = select_release(inputs.target, inputs.pipelines)[1] is not None
+    return not (is_nearest or inputs.target_stands_in)
 
 
 def is_never_read(fix: Fix, resolution: Resolution) -> bool:

@@ -36,7 +36,8 @@ def test_registry_is_listed_whole(tmp_path, target, count):
         ("0.34.1", "0.32.0rc1", True),
     ],
 )
-def test_default_target(monkeypatch, installed, chosen, says_so):
+def test_default_target(tmp_path, monkeypatch, installed, chosen, says_so):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(selection, "installed_version", lambda: installed)
     result = check(pipeline="voxcpm2")
     assert (result.plan.target, "nearest-release" in [it.rule for it in result.findings]) == (chosen, says_so)
