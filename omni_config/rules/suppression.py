@@ -115,7 +115,8 @@ def parse_comment(text: str, place: Location, lines: range, length: int, platfor
 def _lines_of(node: Node | None, line: int) -> range:
     last = max(line, node.location.end_line or line) if node else line
     # A block scalar ends at the start of the line that follows it.
-    last -= bool(node and node.location.end_column == 1 and last > line)
+    if node and node.location.end_column == 1 and last > line:
+        last -= 1
     return range(line, last + 1)
 
 
@@ -125,8 +126,10 @@ def _scalar_ends(text: str) -> dict[int, int]:
     for token in yaml.scan(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
         if isinstance(token, yaml.ScalarToken):
             first, last = token.start_mark.line + 1, token.end_mark.line + 1
-            is_block = token.style in ("|", ">")
-            ends.update(dict.fromkeys(range(first + is_block, last), len(text)))
+            if token.style in ("|", ">"):
+                # The line that opens a block scalar may end in a comment.
+                first += 1
+            ends.update(dict.fromkeys(range(first, last), len(text)))
             ends[last] = token.end_mark.column
     return ends
 
