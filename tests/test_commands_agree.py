@@ -163,12 +163,12 @@ def the_explanations_agree(tree, result):
     key = tree.setting.partition(":")[0]
     explained = run("explain", key, FILE)
     assert (explained.exit_code == 0) == result.ok
-    if "UNSET_HERE}" in tree.setting or "$OV" in tree.flags:
-        return
     (fate,) = set(re.findall(rf"^  (\w+(?: force)?) .*  {FILE}:3\b", explained.stdout, re.MULTILINE))
     about_it = [it for it in result.findings if (it.file, it.line) == (FILE, 3)]
     if any(it.severity == "error" for it in about_it):
         assert fate == "refused"
+    elif fate == "unknown":
+        assert "known-at-run-time" in [it.rule for it in result.findings]
     elif result.plan is not None:
         in_the_plan = str(result.plan.stages[0].engine_args.get(key)) in tree.setting
         assert (fate == "in force") == in_the_plan
