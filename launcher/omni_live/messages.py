@@ -37,3 +37,8 @@ class News(TypedDict, total=False):
     """Those of the orders that this answers."""
     missing: str
     """What this release lacks for retiring a replica."""
+
+
+def down_event(stage_id: int, address: str) -> dict[str, object]:
+    """What the engine's coordinator takes for a replica's goodbye."""
+    return {"input_addr": address, "output_addr": "", "stage_id": stage_id, "event_type": "update", "status": "down"}

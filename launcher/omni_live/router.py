@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from omni_live.hooks import Hook
-from omni_live.messages import Orders, ReplicaNews
+from omni_live.messages import Orders, ReplicaNews, down_event
 
 # Another thread may have picked a replica just before the cordon, and not have recorded that yet.
 _SETTLING_SECONDS = 0.25
@@ -78,8 +78,7 @@ class Router:
             self._coordinator = zmq.Context().socket(zmq.DEALER)
             self._coordinator.setsockopt(zmq.LINGER, 0)
             self._coordinator.connect(self._runtime._get_coordinator_address())
-        event = {"input_addr": address, "output_addr": "", "stage_id": stage_id}
-        self._coordinator.send_json(event | {"event_type": "update", "status": "down"})
+        self._coordinator.send_json(down_event(stage_id, address))
 
     def _note_controller(self, watcher: Any, controller: Any, *_: Any) -> Any:
         self._loop = asyncio.get_running_loop()

@@ -85,9 +85,9 @@ def load():
 
 
 def become_launcher():
-    from omni_live.warm import spawns
+    from multiprocessing import util
 
-    channel = spawns._templates[os.getpid()]._channel
+    channel = util.spawnv_passfds.__self__._template._channel
     channel.set_inheritable(True)
     argv = [sys.executable, "-P", __file__, "launcher", str(channel.fileno()), *sys.argv[2:]]
     os.execve(sys.executable, argv, json.loads(sys.argv[1]))

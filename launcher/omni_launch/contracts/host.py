@@ -44,7 +44,8 @@ class Connections:
     """The clients of a listening port."""
 
     open: int
-    unanswered: int
+    in_transit: int
+    """Those with a request that the server has not read yet, or an answer that has not left."""
 
 
 class Host(Protocol):

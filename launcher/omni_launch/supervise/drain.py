@@ -31,14 +31,15 @@ class Drain:
         """None while an answer is on its way."""
         head = self._head
         clients = self._clients()
-        if clients and clients.unanswered:
+        if clients and clients.in_transit:
             return True
         if "in_flight" in head.news:
             return bool(head.news["in_flight"]) if head.news["serial"] > self._first_serial else None
-        has_gauges = head.endpoint.counts_requests and not head.endpoint.needs_client_certificate
-        # A paused stream and a quiet WebSocket look like an idle client, which the server drops after 5 s.
-        if (head.has_had_websockets or not has_gauges) and (clients is None or clients.open):
+        # The gauges miss a request that is being read or encoded, a paused stream and a quiet WebSocket. So without
+        # the plugin every client counts, and the server drops an idle one after 5 s.
+        if clients is None or clients.open:
             return True
+        has_gauges = head.endpoint.counts_requests and not head.endpoint.needs_client_certificate
         return self._gauges_say_busy() if has_gauges else False
 
     def _clients(self) -> Connections | None:

@@ -7,7 +7,8 @@ import tempfile
 from collections.abc import Callable
 from typing import Any
 
-from omni_live.warm import driver, spawns
+from omni_live.warm import driver
+from omni_live.warm.spawns import Spawns
 
 # Not flashinfer, nor the diffusion worker that imports it: they call the CUDA driver.
 PRELOAD = (
@@ -44,7 +45,7 @@ def load() -> str | None:
     return "the imports initialised the CUDA driver" if driver.is_initialised() else None
 
 
-def adjust_fork() -> None:
+def adjust_fork(spawns: Spawns) -> None:
     import numpy
     import torch
     from vllm.model_executor.models import registry
@@ -52,10 +53,10 @@ def adjust_fork() -> None:
     numpy.random.seed()
     torch.default_generator.seed()
     if inspect_cold := getattr(registry, "_run_in_subprocess", None):
-        registry._run_in_subprocess = lambda question: _inspect_model(question, inspect_cold)
+        registry._run_in_subprocess = lambda question: _inspect_model(question, inspect_cold, spawns)
 
 
-def _inspect_model(question: Callable[[], Any], inspect_cold: Callable[[Any], Any]) -> Any:
+def _inspect_model(question: Callable[[], Any], inspect_cold: Callable[[Any], Any], spawns: Spawns) -> Any:
     """vLLM starts one more Python for each model class that its cache does not know."""
     import cloudpickle
 

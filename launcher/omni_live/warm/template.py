@@ -12,17 +12,17 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 
-from omni_live.warm import spawns
 from omni_live.warm.appearance import SPARE_VARIABLE, Appearance
 from omni_live.warm.client import LONGEST_MESSAGE, ForkRequest, Template, send, socket_pair
 from omni_live.warm.imports import watch
+from omni_live.warm.spawns import Spawns
 
 TITLE = "omni-launch: warm template"
 _MOST_DESCRIPTORS = 253
 
 
 class ForkServer:
-    def __init__(self, load: Callable[[], str | None], adjust_fork: Callable[[], None]) -> None:
+    def __init__(self, load: Callable[[], str | None], adjust_fork: Callable[[Spawns], None]) -> None:
         """`load` makes the imports, and returns what rules out forking if anything does."""
         # setproctitle finds the command line through the original environment, so it must look before that changes.
         with suppress(ImportError):
@@ -54,8 +54,9 @@ class ForkServer:
                 os.close(number)
         channel.close()
         self._appearance.show_command(request.argv)
-        spawns.route_to(Template(ours))
-        self._adjust_fork()
+        spawns = Spawns(Template(ours))
+        spawns.install()
+        self._adjust_fork(spawns)
         _execute(request.argv[1:])
 
     def _serve(self, channel: socket.socket) -> ForkRequest:

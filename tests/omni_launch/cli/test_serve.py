@@ -37,7 +37,7 @@ def test_split_deployment_serves_keeps_credentials_out_and_stops_on_sigint(bench
     ready = httpx.get(f"http://127.0.0.1:{status_port}/ready", trust_env=False, timeout=120)
     assert ready.json()["name"] == "tiny-model"
     assert b"torch" not in proc.read(f"{launcher.pid}/maps")
-    assert "'--api-key', '***'" in bench.cli("logs", "stage-0").stdout
+    assert r"api-key:\n- ***" in bench.cli("logs", "stage-0").stdout
     assert "stage-0 | arguments" in bench.output()
     written = [path.read_text() for path in (bench.folder / "home").rglob("*") if path.is_file()]
     assert [text for text in [bench.output(), *written] if "-secret" in text] == []

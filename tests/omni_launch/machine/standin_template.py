@@ -8,4 +8,4 @@ from omni_live.warm.template import ForkServer
 
 if __name__ == "__main__":
     channel = socket.socket(fileno=int(sys.argv[1]))
-    ForkServer(lambda: exec(os.environ["STANDIN_IMPORTS"], {"os": os}), lambda: None).run(channel)
+    ForkServer(lambda: exec(os.environ["STANDIN_IMPORTS"], {"os": os}), lambda _: None).run(channel)

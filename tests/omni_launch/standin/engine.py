@@ -23,6 +23,9 @@ from pathlib import Path
 
 FOLDER = os.environ["STANDIN_DIR"]
 SLEEP = "/bin/sleep"
+# How a ZeroMQ ROUTER introduces itself. The stand-in starts without site-packages, and so without pyzmq.
+READY = b"\x05READY\x0bSocket-Type\0\0\0\x06ROUTER"
+ROUTER_GREETING = b"\xff" + bytes(8) + b"\x7f\x03\x00" + b"NULL".ljust(52, b"\0") + bytes([4, len(READY)]) + READY
 
 
 if "--config" in sys.argv:
@@ -96,8 +99,6 @@ def commit_fault(links=()):
     if fault == "ignore-sigterm":
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         note(f"{ROLE}.linger", "")
-    elif fault == "websocket":
-        say('INFO: 127.0.0.1:1 - "WebSocket /v1/realtime" [accepted]')
     elif fault in ("holds-pipe", "leaves-group"):
         leave_orphan(new_session=fault == "leaves-group")
     os.unlink(f"{FOLDER}/{ROLE}.fault")
@@ -221,10 +222,11 @@ class Head:
 
     def follow_replica(self, connection, ports):
         first = connection.recv(4096)
-        connection.sendall(json.dumps(ports).encode())
         keep.append(connection)
         if not first[:1].isdigit():  # A launcher's link.
+            connection.sendall(ROUTER_GREETING)
             return
+        connection.sendall(json.dumps(ports).encode())
         first, address = first.decode().split()
         say(f"INFO [DistStageRuntime] Remote LLM replica attached stage={int(first)} replica=0")
         self.replicas += 1

@@ -2,9 +2,11 @@
 
 import socket
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
+from omni_launch.contracts.host import Connections
 from omni_launch.contracts.spec import HeadEndpoint
 from omni_launch.machine import connections
 from omni_launch.supervise.watch import endpoint
@@ -28,20 +30,27 @@ def test_slow_metrics_are_not_an_idle_server(bench, monkeypatch):
         bench.wait("stopped")
 
 
-@pytest.mark.parametrize("blind_spot", ["client certificates", "websocket"])
-def test_open_connection_counts_where_the_gauges_may_miss_it(bench, blind_spot):
+@pytest.mark.parametrize("needs_certificate", [False, True])
+def test_without_the_plugin_every_open_connection_counts(bench, needs_certificate):
     lineup = bench.single()
-    needs_certificate = blind_spot == "client certificates"
     lineup = replace(lineup, endpoint=replace(lineup.endpoint, needs_client_certificate=needs_certificate))
     with bench.supervise(lineup, drain=300) as (supervisor, recorder):
         bench.wait("ready")
         with client(bench) as connection:
             connection.connect()
-            if blind_spot == "websocket":
-                bench.commit("websocket", "head")
-                wait_for(lambda: "WebSocket" in bench.cli("logs").stdout, "the log line")
             assert_waits(bench, supervisor, recorder)
         bench.wait("stopped")
+
+
+def test_bytes_that_the_server_has_not_read_are_in_transit():
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()) as caller:
+        port = server.getsockname()[1]
+        with server.accept()[0] as accepted:
+            assert connections.count_connections(port) == Connections(open=1, in_transit=0)
+            caller.sendall(b"POST")
+            wait_for(lambda: connections.count_connections(port).in_transit == 1, "the bytes")
+            accepted.recv(4)
+            assert connections.count_connections(port) == Connections(open=1, in_transit=0)
 
 
 def test_client_of_a_unix_socket_counts_without_gauges(bench):
@@ -58,7 +67,7 @@ def test_client_of_a_unix_socket_counts_without_gauges(bench):
 
 
 def test_kernel_that_does_not_list_connections_shows_no_idle_server(bench, monkeypatch):
-    monkeypatch.setattr(connections, "_NETLINK_SOCK_DIAG", 31)
+    monkeypatch.setattr(connections, "proc", SimpleNamespace(read=lambda _: b""))
     lineup = bench.single()
     lineup = replace(lineup, endpoint=replace(lineup.endpoint, counts_requests=False))
     with bench.supervise(lineup, drain=300) as (supervisor, recorder):

@@ -11,7 +11,8 @@ import pytest
 
 from omni_launch.contracts.spec import HeadEndpoint
 from omni_launch.supervise.watch import endpoint
-from omni_launch.supervise.watch.endpoint import check_health, requests_in_engine, work_done
+from omni_launch.supervise.watch.endpoint import HealthWatch, requests_in_engine, work_done
+from tests.engine.deployment import wait_for
 
 METRICS = b"""# TYPE vllm_omni:num_requests_running gauge
 vllm_omni:num_requests_running{model_name="a b"} 2.0
@@ -20,6 +21,13 @@ vllm_omni:requests_success_total{finished_reason="stop",model_name="a b"} 4.0
 vllm_omni:requests_success_total{finished_reason="length",model_name="a b"} 1.0
 vllm_omni:requests_success_created{finished_reason="stop",model_name="a b"} 1.7e+09
 """
+
+
+def check_health(head):
+    watch = HealthWatch(head, 300)
+    wait_for(lambda: watch.health != "unknown", "the first answer")
+    watch.cancel()
+    return watch.health
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from omni_config.model.occupancy import Demand
 from omni_launch.supervise.rollout import RestartJob
 from omni_launch.supervise.status_port import serve_status
 from omni_launch.supervise.timing import ProbeSettings
@@ -31,7 +32,7 @@ def finish(job):
 @pytest.mark.parametrize(("names", "devices", "states"), [("a", (), {"ready"}), ("ab", ("0",), {"ready", "degraded"})])
 def test_restart_fails_no_request(bench, names, devices, states):
     """New one first where it fits beside the old, and otherwise while another replica serves."""
-    with bench.supervise(bench.split(names, devices=devices)) as (supervisor, recorder):
+    with bench.supervise(bench.split(names, devices=devices, demand=Demand(0, 0.9))) as (supervisor, recorder):
         bench.wait("ready")
         recorder.statuses.clear()
         with steady_load(bench) as answers:

@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import uuid
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -47,27 +46,17 @@ def test_stop_reports_not_ready_and_waits_for_work_in_flight(bench, monkeypatch,
         bench.unset("head.slow", "head.job")
         if seen_by == "connection":
             assert connection.getresponse().status == 200
+            connection.close()
         bench.wait("stopped")
 
 
 def test_idle_keep_alive_client_does_not_hold_up_a_stop(bench):
+    bench.set("plugin")
     with bench.supervise(bench.single(), drain=300) as (supervisor, _), client(bench) as connection:
         bench.wait("ready")
         connection.request("POST", "/v1/chat/completions", "{}")
         connection.getresponse().read()
         supervisor.request_stop()
-        assert bench.wait("stopped")
-
-
-def test_without_gauges_an_open_connection_may_be_a_paused_stream(bench):
-    lineup = bench.single()
-    lineup = replace(lineup, endpoint=replace(lineup.endpoint, counts_requests=False))
-    with bench.supervise(lineup, drain=300) as (supervisor, recorder):
-        bench.wait("ready")
-        with client(bench) as connection:
-            connection.connect()
-            supervisor.request_stop()
-            assert "requests in flight" in wait_for(lambda: recorder.said, "the drain")[0]
         assert bench.wait("stopped")
 
 

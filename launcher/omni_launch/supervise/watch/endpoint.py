@@ -1,14 +1,15 @@
 """What the head says about itself over HTTP."""
 
-import http.client
 import socket
 import threading
 from collections import defaultdict
-from contextlib import closing
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from omni_launch.contracts.spec import HeadEndpoint
 from omni_launch.state.logs import OWN_REQUEST_TAG
+
+if TYPE_CHECKING:
+    import httpx
 
 Health = Literal["unknown", "healthy", "unhealthy", "closed", "silent"]
 
@@ -16,55 +17,61 @@ _HEALTH_TIMEOUT = 5.0
 _METRICS_TIMEOUT = 5.0
 
 
-def _get(endpoint: HeadEndpoint, path: str, timeout: float) -> tuple[int, bytes]:
-    with closing(http.client.HTTPConnection(endpoint.host, endpoint.port)) as connection:
-        if endpoint.uds:
-            connection.sock = socket.socket(socket.AF_UNIX)
-            connection.sock.settimeout(timeout)
-            connection.sock.connect(endpoint.uds)
-        else:
-            connection.sock = socket.create_connection((endpoint.host, endpoint.port), timeout)
-        if endpoint.needs_client_certificate:
-            return 200, b""  # We have none, but the head listens only once it is ready.
-        if endpoint.tls:
-            import ssl
+def _client(endpoint: HeadEndpoint) -> "httpx.Client":
+    import httpx
 
-            # The certificate is for the public name, and we send nothing secret.
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-            connection.sock = context.wrap_socket(connection.sock)
-        connection.request("GET", f"{path}?{OWN_REQUEST_TAG}", headers={"Connection": "close"})
-        response = connection.getresponse()
-        return response.status, response.read()
+    return httpx.Client(
+        base_url=f"{'https' if endpoint.tls else 'http'}://localhost" if endpoint.uds else endpoint.url,
+        headers={"Connection": "close"},
+        # The certificate is for the public name, and we send nothing secret.
+        transport=httpx.HTTPTransport(uds=endpoint.uds, verify=False),
+        trust_env=False,
+    )
 
 
-def check_health(endpoint: HeadEndpoint) -> Health:
+def _health(client: "httpx.Client", endpoint: HeadEndpoint) -> Health:
+    import httpx
+
     try:
-        status, _ = _get(endpoint, "/health", _HEALTH_TIMEOUT)
-    except TimeoutError:
+        if endpoint.needs_client_certificate:
+            _connect(endpoint)  # We have none, but the head listens only once it is ready.
+            return "healthy"
+        response = client.get(f"/health?{OWN_REQUEST_TAG}", timeout=_HEALTH_TIMEOUT)
+    except (TimeoutError, httpx.TimeoutException):
         return "silent"
-    except (OSError, http.client.HTTPException):
+    except (OSError, httpx.HTTPError):
         return "closed"
     # Any other refusal comes from the user's own middleware, which shows that the server is up.
-    return "unhealthy" if status >= 500 else "healthy"
+    return "unhealthy" if response.is_server_error else "healthy"
+
+
+def _connect(endpoint: HeadEndpoint) -> None:
+    if endpoint.uds:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(_HEALTH_TIMEOUT)
+            connection.connect(endpoint.uds)
+    else:
+        socket.create_connection((endpoint.host, endpoint.port), _HEALTH_TIMEOUT).close()
 
 
 def _read_metrics(endpoint: HeadEndpoint) -> dict[str, float] | None:
     """Each metric summed over its labels; None if the head does not tell."""
+    import httpx
     from prometheus_client.parser import text_string_to_metric_families
 
     totals: dict[str, float] = defaultdict(float)
     try:
-        status, page = _get(endpoint, "/metrics", _METRICS_TIMEOUT)
-        lines = page.decode().splitlines()
+        with _client(endpoint) as client:
+            response = client.get(f"/metrics?{OWN_REQUEST_TAG}", timeout=_METRICS_TIMEOUT).raise_for_status()
+        lines = response.text.splitlines()
         # Most of the page is histograms, which are slow to parse.
         text = "\n".join(line for line in lines if line.startswith("vllm") and "_bucket{" not in line)
         for family in text_string_to_metric_families(text):
             for sample in family.samples:
                 totals[sample.name] += sample.value
-    except (OSError, ValueError, http.client.HTTPException):
+    except (ValueError, httpx.HTTPError):
         return None
-    return totals if status == 200 else None
+    return totals
 
 
 def requests_in_engine(endpoint: HeadEndpoint) -> int | None:
@@ -92,6 +99,7 @@ class HealthWatch:
         self._cancelled.set()
 
     def _watch(self, endpoint: HeadEndpoint, interval: float) -> None:
-        while not self._cancelled.is_set():
-            self.health = check_health(endpoint)
-            self._cancelled.wait(0.1 if self.health == "closed" else interval)
+        with _client(endpoint) as client:
+            while not self._cancelled.is_set():
+                self.health = _health(client, endpoint)
+                self._cancelled.wait(0.1 if self.health == "closed" else interval)

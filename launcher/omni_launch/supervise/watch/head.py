@@ -16,9 +16,8 @@ from omni_launch.supervise.watch.probe import Probe
 from omni_launch.supervise.watch.routing import Routing
 from omni_live.messages import News, Orders
 
-# The server's own log lines, for a head in which the plugin does not run.
+# The server's own log line, for a head in which the plugin does not run.
 _SLEEP_REQUEST = re.compile(r'"POST [^ "?]*/v1/omni/(sleep|wakeup)\S* HTTP/[\d.]+" 200')
-_WEBSOCKET = re.compile(r'"WebSocket [^"]*" \[accepted\]')
 
 
 class HeadWatch:
@@ -35,7 +34,6 @@ class HeadWatch:
         """Of the latest orders to the plugin."""
         self.unsteered: str | None = None
         """Why its replicas cannot be retired cleanly; known once it has served."""
-        self.has_had_websockets = False
         self.endpoint = endpoint
         self.probe: Probe | None = None
         self._lineup = lineup
@@ -71,7 +69,6 @@ class HeadWatch:
                 self.membership.read(line, now)
             if request := _SLEEP_REQUEST.search(line):
                 self._sleep_was_logged = request[1] == "sleep"
-            self.has_had_websockets |= bool(_WEBSOCKET.search(line))
         if not self._is_listening and self._watch.health == "healthy":
             with suppress(HostLost):  # The next poll finds it out.
                 self._is_listening = host.listens(head.key, self.endpoint.uds or self.endpoint.port)

@@ -3,43 +3,33 @@
 Upstream's stages never notice that their frontend has gone, and have no port that says when they are ready.
 """
 
-import json
 import socket
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
-from urllib.parse import urlsplit
 
-# The master and the coordinator are ZeroMQ ROUTERs, which drop a peer that does not introduce itself (ZMTP 3.0).
-_GREETING = b"\xff" + bytes(8) + b"\x7f\x03\x00" + b"NULL".ljust(52, b"\0")
-_READY = b"\x05READY\x0bSocket-Type" + (6).to_bytes(4) + b"DEALER"
+from omni_live.messages import down_event
+
 # Once loaded, a replica connects to the head's request, response and coordinator sockets.
 _CONNECTIONS_WHEN_ATTACHED = 3
-_REPORT_SECONDS = 1.0
+_REPORT_MS = 1000
+_RETRY_SECONDS = 0.25
+_CONNECT_MS = 2000
 
 
 def report_down(coordinator: str, stage_id: int, addresses: Iterable[str]) -> None:
     """Tell the coordinator what a killed replica cannot. The thread is no daemon, so a last report is not lost."""
-    events = [
-        {"input_addr": address, "output_addr": "", "stage_id": stage_id, "event_type": "update", "status": "down"}
-        for address in addresses
-    ]
-    threading.Thread(target=_send, args=(coordinator, [json.dumps(event).encode() for event in events])).start()
+    threading.Thread(target=_report_down, args=(coordinator, stage_id, list(addresses))).start()
 
 
-def _send(url: str, messages: list[bytes]) -> None:
-    parts = urlsplit(url)
-    with suppress(OSError), socket.create_connection((parts.hostname, parts.port or 0), _REPORT_SECONDS) as connection:
-        _introduce(connection)
-        with connection.makefile("rb") as peer:
-            peer.read(len(_GREETING) + 1)  # A message that came before its own READY would be taken for a fault.
-            connection.sendall(b"".join(b"\x02" + len(each).to_bytes(8) + each for each in messages))
-            connection.shutdown(socket.SHUT_WR)
-            peer.read()
+def _report_down(coordinator: str, stage_id: int, addresses: list[str]) -> None:
+    import zmq
 
-
-def _introduce(connection: socket.socket) -> None:
-    connection.sendall(_GREETING + bytes([4, len(_READY)]) + _READY)
+    with suppress(zmq.ZMQError), zmq.Context() as context, context.socket(zmq.DEALER) as dealer:
+        dealer.linger = _REPORT_MS
+        dealer.connect(coordinator)
+        for address in addresses:
+            dealer.send_json(down_event(stage_id, address))
 
 
 class FrontendLink:
@@ -75,23 +65,27 @@ class FrontendLink:
 
     def _hold(self) -> None:
         while self.peer is None and not self._cancelled.is_set():
-            with suppress(OSError), socket.create_connection(self._master, timeout=2) as connection:
-                self._listen(connection)
+            with suppress(OSError, UnicodeError):  # The name of a frontend's pod appears only with the pod.
+                self._stay_connected(socket.gethostbyname(self._master[0]))
             if self.peer is None:
-                self._cancelled.wait(0.25)
+                self._cancelled.wait(_RETRY_SECONDS)
         self.broken = True
 
-    def _listen(self, connection: socket.socket) -> None:
-        # A machine that dies closes nothing.
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        for option, value in ((socket.TCP_KEEPIDLE, 5), (socket.TCP_KEEPINTVL, 5), (socket.TCP_KEEPCNT, 4)):
-            connection.setsockopt(socket.IPPROTO_TCP, option, value)
-        address = connection.getpeername()
-        if address == connection.getsockname():  # Retrying a closed local port can connect a socket to itself.
-            return
-        _introduce(connection)
-        while not self._cancelled.is_set():
-            with suppress(TimeoutError):
-                if not connection.recv(4096):
-                    return
-                self.peer = address[0]
+    def _stay_connected(self, address: str) -> None:
+        """Returns when this one attempt has failed, or its connection has ended."""
+        import zmq
+        from zmq.utils.monitor import recv_monitor_message
+
+        # Retrying a closed local port can connect a socket to itself, and a REQ refuses another REQ.
+        with zmq.Context() as context, context.socket(zmq.REQ) as link, link.get_monitor_socket() as events:
+            link.linger, link.reconnect_ivl, link.connect_timeout = 0, -1, _CONNECT_MS
+            # A machine that dies closes nothing.
+            link.tcp_keepalive, link.tcp_keepalive_idle, link.tcp_keepalive_intvl, link.tcp_keepalive_cnt = 1, 5, 5, 4
+            link.connect(f"tcp://{address}:{self._master[1]}")
+            while not self._cancelled.is_set():
+                event = recv_monitor_message(events)["event"] if events.poll(_CONNECT_MS) else None
+                if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+                    self.peer = address
+                elif event in (zmq.EVENT_CLOSED, zmq.EVENT_DISCONNECTED):
+                    break
+            link.disable_monitor()
