@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from omni_config.analysis import Analysis, analyse
-from omni_config.checkpoint import hub
+from omni_config.checkpoint.hub import Hub
 from omni_config.locate import locate_one
 from omni_config.model.findings import ConfigError, Finding
 from omni_config.model.occupancy import Demand
@@ -78,7 +78,6 @@ def compile_plan(
     place: Sequence[str] = (),
 ) -> Plan:
     """What the engine would run. Raises ConfigError if its resolver would refuse, or the pipeline is unknown."""
-    hub.start_afresh()
     options = _options(model, pipeline, platform, target, gpus, pipelines, serve_flags, place)
     analysis = analyse(locate_one([] if file is None else [file], options))
     if analysis.resolution.plan is None:
@@ -106,7 +105,6 @@ def check(
     `launched` says that `omni-launch` runs it. `texts`, by path, are read in place of those files.
     Without `guess`, no pipeline is taken from a name alone.
     """
-    hub.start_afresh()
     options = _options(model, pipeline, platform, target, gpus, pipelines, serve_flags, place)
     options |= {"launched": launched, "guess": guess}
     try:
@@ -157,5 +155,5 @@ def _or_else(read: Callable[[], Any], empty: Any) -> Any:
 def _demands(analysis: Analysis) -> dict[int, Demand]:
     from omni_config.memory.budget import demands
 
-    hub.start_afresh()
-    return demands(analysis.resolution)
+    # The check may have used its time for the hub up.
+    return demands(analysis.again(hub=Hub()).resolution)

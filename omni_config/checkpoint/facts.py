@@ -2,17 +2,17 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
 
-from omni_config.checkpoint import hub
 from omni_config.checkpoint.headers import Tensors, Unknown, merged
+from omni_config.checkpoint.hub import Hub
 from omni_config.checkpoint.model_files import ModelFiles, well_known
 from omni_config.checkpoint.weight_files import FolderWeights, HubWeights, WeightFiles, one_copy
+from omni_config.model.hub_ids import is_hub_id
 from omni_config.releases.release import data_folder
 
 Answer = TypeVar("Answer")
@@ -21,16 +21,17 @@ Answer = TypeVar("Answer")
 class Checkpoint:
     """A folder; or, for a hub id, the facts that we ship, then the hub's cache, then the hub."""
 
-    def __init__(self, model: str, revision: str | None = None, *, spares_the_hub: bool = False) -> None:
+    def __init__(self, hub: Hub, model: str, revision: str | None = None, *, spares_the_hub: bool = False) -> None:
         """With `spares_the_hub`, the configs of a well-known model are looked for only here."""
         self.model, self._revision, self._spares_the_hub = model, revision, spares_the_hub
-        self._hub = HubWeights(model, revision)
+        self._hub = hub
+        self._on_the_hub = HubWeights(hub, model, revision)
         self._tensors: dict[tuple[str, str | None], list[Tensors]] = {}
 
     @cached_property
     def shipped(self) -> dict[str, Any]:
         """Its entry in pipelines/model_facts.yaml, if it has one."""
-        if self._revision not in (None, "main") or not hub.is_hub_id(self.model):
+        if self._revision not in (None, "main") or not is_hub_id(self.model):
             return {}
         return _shipped_facts().get(self.model.lower(), {})
 
@@ -38,8 +39,8 @@ class Checkpoint:
         """A JSON file; empty if it is missing, broken or out of reach."""
         if shipped := self.shipped.get("configs"):
             return dict(shipped.get(name, {}))
-        with hub.offline() if self._spares_the_hub and well_known(self.model) else nullcontext():
-            return ModelFiles(self.model, self._revision).read(name) or {}
+        hub = Hub.offline() if self._spares_the_hub and well_known(self.model) else self._hub
+        return ModelFiles(hub, self.model, self._revision).read(name) or {}
 
     def tensors(self, folder: str, stem: str | None = None) -> list[Tensors]:
         """Those of one copy of the weights in `folder`, or of the file `stem`.safetensors there. Raises Unknown."""
@@ -76,10 +77,10 @@ class Checkpoint:
     def _places(self) -> Iterator[WeightFiles]:
         if os.path.isdir(self.model):
             yield FolderWeights(Path(self.model))
-        elif hub.is_hub_id(self.model):
+        elif is_hub_id(self.model):
             if snapshot := self._snapshot():
                 yield FolderWeights(snapshot)
-            yield self._hub
+            yield self._on_the_hub
 
     def _snapshot(self) -> Path | None:
         from huggingface_hub import try_to_load_from_cache

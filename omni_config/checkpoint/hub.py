@@ -1,18 +1,16 @@
-"""Every look-up on the Hugging Face hub. Those of one command share one deadline, so a stalled hub holds up nothing."""
+"""Every look-up on the Hugging Face hub. Each has a deadline, so a stalled hub holds up nothing."""
 
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from enum import Enum
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from omni_config.model.findings import refusal
-from omni_config.model.hub_ids import is_hub_id
 from omni_config.text.wording import show
-
-__all__ = ["Problem", "ask", "fetch", "is_hub_id", "offline", "start_afresh"]
 
 TIMEOUT_VARIABLE = "OMNI_CONFIG_HUB_TIMEOUT"
 
@@ -33,60 +31,91 @@ class Problem(Enum):
     GATED = "is gated and needs a token"
 
 
-class _Command:
-    def __init__(self, seconds: float, *, is_offline: bool = False) -> None:
-        self.seconds_left = seconds
+class Hub:
+    """The look-ups of one command. They share one deadline, and each is made once."""
+
+    def __init__(self, seconds: float | None = None) -> None:
+        """Without `seconds`, the environment sets the deadline."""
+        self._seconds = seconds
+        self._repositories: dict[tuple[str, str | None], Problem | None] = {}
+        self._files: dict[tuple[str, str | None, str], Path | Problem | None] = {}
+
+    @classmethod
+    def offline(cls) -> "Hub":
+        """It reads only the hub's cache."""
+        return cls(seconds=0)
+
+    @cached_property
+    def _seconds_left(self) -> float:
         """Only waiting for the hub uses it up."""
-        self.is_offline = is_offline
-        self.repositories: dict[tuple[str, str | None], Problem | None] = {}
-        self.files: dict[tuple[str, str | None, str], Path | Problem | None] = {}
+        return _timeout() if self._seconds is None else self._seconds
 
+    def ask(self, question: Callable[[], Answer]) -> Answer | None:
+        """The result of calls to huggingface_hub; None if they fail, are late, or the network is forbidden.
 
-_command: _Command | None = None
+        A late question is abandoned, not stopped, so any thread that it starts must be a daemon.
+        """
+        answer = self._ask(question)
+        return None if isinstance(answer, Problem) else answer
 
+    def fetch(self, model: str, name: str, revision: str | None = None) -> Path | Problem | None:
+        """A small file of a repository, revalidated; None if it has none. Without an answer the cached one serves."""
+        key = model, revision, name
+        if key not in self._files:
+            problem = self._repository_problem(model, revision)
+            answer: Path | Problem | None = problem if problem else self._ask(lambda: _download(model, name, revision))
+            self._files[key] = _from_cache(model, name, revision, answer) if isinstance(answer, Problem) else answer
+        return self._files[key]
 
-@contextmanager
-def offline() -> Iterator[None]:
-    """Within it, every thread reads only the hub's cache."""
-    global _command
-    before, _command = _command, _Command(0, is_offline=True)
-    try:
-        yield
-    finally:
-        _command = before
+    def _ask(self, question: Callable[[], Answer]) -> Answer | Problem:
+        if self._seconds_left == 0:
+            return Problem.OFFLINE
+        if self._seconds_left < 0:
+            return Problem.LATE
+        # Imported only here, and before the clock starts.
+        import logging
+        import threading
+        from queue import Empty, SimpleQueue
 
+        from huggingface_hub import constants, file_download  # noqa: F401
 
-def start_afresh() -> None:
-    """For a program that outlives a command: a new deadline, and new answers."""
-    global _command
-    if _command and not _command.is_offline:
-        _command = None
+        if constants.HF_HUB_OFFLINE:
+            return Problem.OFFLINE
+        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+        answers: SimpleQueue[Answer | Problem] = SimpleQueue()
 
+        def answer() -> None:
+            try:
+                answers.put(question())
+            except Exception as error:  # The hub client's errors, and its HTTP library's, share no narrower base.
+                answers.put(_problem_of(error))
 
-def ask(question: Callable[[], Answer]) -> Answer | None:
-    """The result of calls to huggingface_hub; None if they fail, are late, or the network is forbidden.
+        # The client retries for many minutes, and no argument bounds that.
+        began = time.monotonic()
+        threading.Thread(target=answer, daemon=True).start()
+        try:
+            return answers.get(timeout=self._seconds_left)
+        except Empty:
+            return Problem.LATE
+        finally:
+            self._seconds_left -= time.monotonic() - began
 
-    A late question is abandoned, not stopped, so any thread that it starts must be a daemon.
-    """
-    answer = _ask(question)
-    return None if isinstance(answer, Problem) else answer
+    def _repository_problem(self, model: str, revision: str | None) -> Problem | None:
+        """One request that is never retried, so that a machine without a network does not sit out the deadline."""
 
+        def knock() -> None:
+            from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url
 
-def fetch(model: str, name: str, revision: str | None = None) -> Path | Problem | None:
-    """A small file of a repository, revalidated; None if it has none. Without an answer the cached one serves."""
-    files, key = _current().files, (model, revision, name)
-    if key not in files:
-        problem = _repository_problem(model, revision)
-        answer: Path | Problem | None = problem if problem else _ask(lambda: _download(model, name, revision))
-        files[key] = _from_cache(model, name, revision, answer) if isinstance(answer, Problem) else answer
-    return files[key]
+            try:
+                get_hf_file_metadata(hf_hub_url(model, "config.json", revision=revision), timeout=_LONGEST_SECONDS)
+            except errors.HfHubHTTPError as error:
+                # Many repositories lack this file, and a mirror says so with a bare 404.
+                if _problem_of(error) is not Problem.FAILED or getattr(error.response, "status_code", None) != 404:
+                    raise
 
-
-def _current() -> _Command:
-    global _command
-    if _command is None:
-        _command = _Command(_timeout())
-    return _command
+        if (model, revision) not in self._repositories:
+            self._repositories[model, revision] = self._ask(knock)
+        return self._repositories[model, revision]
 
 
 def _timeout() -> float:
@@ -95,41 +124,6 @@ def _timeout() -> float:
         if float(text) >= 0:
             return min(float(text), _LONGEST_SECONDS)
     raise refusal(None, "invalid-flag-value", f"{TIMEOUT_VARIABLE} must be a number of seconds, not {show(text)}")
-
-
-def _ask(question: Callable[[], Answer]) -> Answer | Problem:
-    command = _current()
-    if command.seconds_left == 0:
-        return Problem.OFFLINE
-    if command.seconds_left < 0:
-        return Problem.LATE
-    # Imported only here, and before the clock starts.
-    import logging
-    import threading
-    from queue import Empty, SimpleQueue
-
-    from huggingface_hub import constants, file_download  # noqa: F401
-
-    if constants.HF_HUB_OFFLINE:
-        return Problem.OFFLINE
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    answers: SimpleQueue[Answer | Problem] = SimpleQueue()
-
-    def answer() -> None:
-        try:
-            answers.put(question())
-        except Exception as error:  # The hub client's errors, and its HTTP library's, share no narrower base.
-            answers.put(_problem_of(error))
-
-    # The client retries for many minutes, and no argument bounds that.
-    began = time.monotonic()
-    threading.Thread(target=answer, daemon=True).start()
-    try:
-        return answers.get(timeout=command.seconds_left)
-    except Empty:
-        return Problem.LATE
-    finally:
-        command.seconds_left -= time.monotonic() - began
 
 
 def _problem_of(error: Exception) -> Problem:
@@ -141,25 +135,6 @@ def _problem_of(error: Exception) -> Problem:
         errors.RevisionNotFoundError: Problem.NO_REVISION,
     }
     return next((problem for kind, problem in kinds.items() if isinstance(error, kind)), Problem.FAILED)
-
-
-def _repository_problem(model: str, revision: str | None) -> Problem | None:
-    """One request that is never retried, so that a machine without a network does not sit out the deadline."""
-
-    def knock() -> None:
-        from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url
-
-        try:
-            get_hf_file_metadata(hf_hub_url(model, "config.json", revision=revision), timeout=_LONGEST_SECONDS)
-        except errors.HfHubHTTPError as error:
-            # Many repositories lack this file, and a mirror says so with a bare 404.
-            if _problem_of(error) is not Problem.FAILED or getattr(error.response, "status_code", None) != 404:
-                raise
-
-    known = _current().repositories
-    if (model, revision) not in known:
-        known[model, revision] = _ask(knock)
-    return known[model, revision]
 
 
 def _download(model: str, name: str, revision: str | None) -> Path | None:

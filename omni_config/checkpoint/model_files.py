@@ -10,21 +10,23 @@ from typing import Any
 
 import yaml
 
-from omni_config.checkpoint import hub
+from omni_config.checkpoint.hub import Hub, Problem
+from omni_config.model.hub_ids import is_hub_id
 from omni_config.releases.release import data_folder
 
 
 @dataclass(frozen=True)
 class ModelFiles:
+    hub: Hub
     model: str
     revision: str | None = None
-    problems: list[hub.Problem] = field(default_factory=list, compare=False)
+    problems: list[Problem] = field(default_factory=list, compare=False)
     """Why files that were asked for could not be had. While there is none, a file that was not read is not there."""
 
     def read(self, name: str) -> dict[str, Any] | None:
         """A JSON file of the checkpoint; None if it is missing, broken or out of reach."""
-        path = hub.fetch(self.model, name, self.revision) if hub.is_hub_id(self.model) else Path(self.model, name)
-        if isinstance(path, hub.Problem):
+        path = self.hub.fetch(self.model, name, self.revision) if is_hub_id(self.model) else Path(self.model, name)
+        if isinstance(path, Problem):
             self.problems.append(path)
             return None
         try:
@@ -43,7 +45,7 @@ class ModelFiles:
 
     @property
     def reachable(self) -> bool:
-        if not hub.is_hub_id(self.model):
+        if not is_hub_id(self.model):
             return os.path.exists(self.model)
         return bool(self.config() or self.index()) or not self.problems
 

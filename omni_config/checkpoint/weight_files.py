@@ -10,8 +10,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
 
-from omni_config.checkpoint import hub
 from omni_config.checkpoint.headers import Tensors, Unknown, grouped, read_header
+from omni_config.checkpoint.hub import Hub
 
 _WEIGHT_FILE = re.compile(r"(?P<stem>.+?)(?:-(?P<shard>[0-9]+)-of-(?P<shards>[0-9]+))?\.safetensors")
 _USUAL_STEMS = ("model", "diffusion_pytorch_model")
@@ -62,8 +62,8 @@ class FolderWeights:
 class HubWeights:
     """Asks only for the list of files and for headers, and keeps the answers beside the hub's cache."""
 
-    def __init__(self, model: str, revision: str | None) -> None:
-        self._model, self._revision = model, revision
+    def __init__(self, hub: Hub, model: str, revision: str | None) -> None:
+        self._hub, self._model, self._revision = hub, model, revision
 
     def sizes(self, folder: str) -> dict[str, int]:
         paths = {PurePosixPath(name): size for name, size in self._known["sizes"].items()}
@@ -74,7 +74,7 @@ class HubWeights:
         if missing := [path for path in paths if path not in known]:
             # What arrives before the deadline is kept, so the next run gets further.
             arrived: dict[str, list[Tensors]] = {}
-            hub.ask(lambda: self._fetch_headers(missing, arrived))
+            self._hub.ask(lambda: self._fetch_headers(missing, arrived))
             known.update(arrived.copy())
             self._store(self._known)
         if lacking := [path for path in paths if path not in known]:
@@ -86,7 +86,7 @@ class HubWeights:
         stored = self._stored()
         if stored and time.time() - stored["asked_at"] < _FRESH_SECONDS:
             return stored
-        listed: dict[str, Any] | None = hub.ask(self._fetch_list)
+        listed: dict[str, Any] | None = self._hub.ask(self._fetch_list)
         if listed is None:
             if not stored:
                 raise Unknown(f"the weights of {self._model} are not in the hub's cache, and the hub gave no answer")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from omni_config.analysis import analyse
+from omni_config.checkpoint.hub import Hub
 from omni_config.locate.bases import Bases
 from omni_config.locate.discovery import Found, glanced_at, is_deploy_text, search
 from omni_config.model.findings import ConfigError, Finding
@@ -19,7 +20,6 @@ from omni_config.project.pins import Pin, pin_near
 from omni_config.project.tree import Tree
 from omni_config.releases.selection import installed_version, is_same_release, release_for_pin
 from omni_config.resolve.inputs import Inputs
-from omni_config.sources.files import Reader, read_disk
 
 if TYPE_CHECKING:
     from omni_config.project.revisions import Revision
@@ -44,17 +44,13 @@ class Project:
         self.finder = SettingsFinder(tree.read)
         self.unreadable: dict[str, Finding] = {}
         """Why a script or a manifest could not be read, by its absolute path."""
-        self._given = given or {}
+        self._given = {"hub": Hub(), **(given or {})}
         self._revision, self._earlier = revision, earlier
         self._bases = Bases(tree)
         self._named = Found()
         self._commands_by_file: dict[str, list[Deployment]] = {}
         self._alone_by_file: dict[str, Deployment] = {}
         self._readers_by_file: dict[str, list[Deployment]] = {}
-
-    @classmethod
-    def around(cls, path: str | Path, read: Reader = read_disk, earlier: "Project | None" = None) -> "Project":
-        return cls(Tree.around(path, read), earlier=earlier)
 
     @property
     def root(self) -> Path:

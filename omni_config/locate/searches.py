@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from omni_config.analysis import analyse
+from omni_config.checkpoint.hub import Hub
 from omni_config.locate.discovery import Found, as_skipped
 from omni_config.locate.naming import Located
 from omni_config.locate.project import Project
 from omni_config.model.findings import ConfigError
+from omni_config.project.tree import Tree
 from omni_config.sources.files import Reader
 
 
@@ -20,8 +22,9 @@ class Searches:
 
     def locate(self, path: str, read: Reader) -> Located:
         """The deployments of the repository that a file is part of. Raises ConfigError if its settings are wrong."""
-        first = Project.around(path, read)
-        project = Project.around(path, read, earlier=self._by_root.setdefault(first.tree.root, first))
+        given = {"hub": Hub.offline()}  # A keystroke must not wait for the network.
+        first = Project(Tree.around(path, read), given)
+        project = Project(Tree.around(path, read), given, earlier=self._by_root.setdefault(first.tree.root, first))
         own, readers = project.deployments_in(project.tree.label(path)), []
         with suppress(ConfigError):  # The settings of another folder are not this file's mistake.
             readers = project.readers_of(os.path.abspath(path))

@@ -12,7 +12,6 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from omni_config.checkpoint import hub
 from omni_config.lsp.actions import code_actions
 from omni_config.lsp.buffer import Buffer
 from omni_config.lsp.completion import completions
@@ -68,8 +67,7 @@ server = Server()
 
 
 def serve() -> None:
-    with hub.offline():
-        server.start_io()
+    server.start_io()
 
 
 def _path(uri: str) -> str:

@@ -27,7 +27,7 @@ class StageModel:
         self._resolution, self.stage = resolution, stage
         model = stage.values.get("model") or resolution.model
         revision = stage.values.get("revision") or resolution.flags.get("revision")
-        self.checkpoint = Checkpoint(str(model), revision, spares_the_hub=spares_the_hub)
+        self.checkpoint = Checkpoint(resolution.inputs.hub, str(model), revision, spares_the_hub=spares_the_hub)
 
     @cached_property
     def class_name(self) -> str | None:

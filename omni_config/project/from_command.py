@@ -36,7 +36,7 @@ def deployment_of(command: Command, base: Deployment) -> Deployment:
             pin = Pin(target, options["--target"][-1].location)
     implied = (platform for name, platform in _PLATFORM_OF_VARIABLE.items() if name in around.environment)
     gpus = visible_gpus(around.environment, around.gpus)
-    environment = {name: it.read_from(name).withheld() for name, it in around.environment.items()}
+    environment = {name: it if is_credential(name) else it.withheld() for name, it in around.environment.items()}
     inputs = Inputs(
         platform=around.platform or next(implied, base.inputs.platform),
         target=base.inputs.target,
@@ -44,6 +44,7 @@ def deployment_of(command: Command, base: Deployment) -> Deployment:
         pipelines=base.inputs.pipelines,
         serve_flags=tuple(_arguments(words, around.files)),
         read=around.files.reader(),
+        hub=base.inputs.hub,
         environment={name: it.known for name, it in environment.items()},
         gpu_count=gpus,
         unknown=tuple(unknown),

@@ -40,7 +40,7 @@ def choose_pipeline(working: Working, registry: Registry) -> None:
         _choose_named(working, registry, option, "given with --pipeline")
     elif not working.model:
         _guess(working, registry, None)
-    elif not _detect(working, registry, files := ModelFiles(working.model)):
+    elif not _detect(working, registry, files := ModelFiles(working.inputs.hub, working.model)):
         _guess(working, registry, files)
 
 
@@ -64,7 +64,7 @@ def _choose(working: Working, registry: Registry, key: str, origin: str) -> None
     entry = registry[key]
     if entry.variants and working.model:
         known = well_known(working.model)
-        config = {} if known else ModelFiles(working.model).read("config.json") or {}
+        config = {} if known else ModelFiles(working.inputs.hub, working.model).read("config.json") or {}
         for variant in entry.variants:
             if (known or {}).get("pipeline") == variant.pipeline or variant.when.items() <= config.items():
                 key, entry = variant.pipeline, registry[variant.pipeline]
@@ -90,7 +90,12 @@ def _choose_named(working: Working, registry: Registry, node: Node, origin: str)
     working.ledger.use(node)
     _choose(working, registry, node.value, origin)
     needed = registry[node.value].needs_model_type
-    if needed and working.model and not well_known(working.model) and (files := ModelFiles(working.model)).reachable:
+    if (
+        needed
+        and working.model
+        and not well_known(working.model)
+        and (files := ModelFiles(working.inputs.hub, working.model)).reachable
+    ):
         found = (files.read("config.json") or {}).get("model_type")
         if found != needed and not files.problems:
             message = f"the `pipeline` {node.value} needs a model of the type {needed}, and this one's is {show(found)}"

@@ -1,9 +1,10 @@
 """Everything that decides what a deployment resolves to."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from omni_config.checkpoint.hub import Hub
 from omni_config.model.command_line import GpuCount
 from omni_config.model.nodes import Unknown
 from omni_config.sources.files import Reader, read_disk
@@ -25,6 +26,8 @@ class Inputs:
     place: Sequence[str] = ()
     read: Reader = read_disk
     """Where deploy, strategy and flag files come from: the disk, a git revision, an edit not yet written."""
+    hub: Hub = field(default_factory=Hub, compare=False, repr=False)
+    """Where a model's files come from. The deployments of one command share it."""
     launched: bool = False
     """`omni-launch` runs the deployment, and does some things that `vllm serve` leaves undone."""
     guess: bool = True

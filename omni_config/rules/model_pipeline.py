@@ -23,7 +23,7 @@ def check(resolution: Resolution) -> Iterator[Finding]:
     registry = Registry(resolution.release, resolution.inputs.platform, resolution.inputs.pipelines)
     key = known_key(resolution.release, registry, model)
     if os.path.isdir(model):
-        key = str((ModelFiles(model).read("config.json") or {}).get("model_type"))
+        key = str((ModelFiles(resolution.inputs.hub, model).read("config.json") or {}).get("model_type"))
     if key is not None and key in registry and not _are_related(registry[key], pipeline):
         belongs, advice = f"belongs to the pipeline {key}", f"serve a model of {named.value}, or use a file for {key}"
     elif key == GENERIC_DIFFUSION and not _diffuses(pipeline):

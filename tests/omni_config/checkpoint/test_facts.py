@@ -9,18 +9,19 @@ from omni_config import check
 from omni_config.checkpoint.attention import Attention
 from omni_config.checkpoint.facts import Checkpoint, _shipped_facts
 from omni_config.checkpoint.headers import Tensors, Unknown
+from omni_config.checkpoint.hub import Hub
 from tests.omni_config.checkpoint.mock_hub import Handler, MockHub, digest
 from tests.omni_config.memory.stubs import attention, header, write_tensors
 
 
 def elements(folder):
-    return sum(tensors.elements for tensors in Checkpoint(str(folder)).tensors(""))
+    return sum(tensors.elements for tensors in Checkpoint(Hub(), str(folder)).tensors(""))
 
 
 def test_shards_add_up_by_name(tmp_path):
     write_tensors(tmp_path / "model-00001-of-00002.safetensors", {"layers.0.w": (4, 8), "layers.0.b": (4,)})
     write_tensors(tmp_path / "model-00002-of-00002.safetensors", {"layers.1.w": (4, 8)})
-    assert Checkpoint(str(tmp_path)).tensors("") == [
+    assert Checkpoint(Hub(), str(tmp_path)).tensors("") == [
         Tensors("layers.N.w", 64, 2, "BF16", True),
         Tensors("layers.N.b", 4, 1, "BF16", False),
     ]
@@ -112,7 +113,7 @@ def test_attention(config, field, value):
 
 @pytest.mark.parametrize("model", [model for model, facts in _shipped_facts().items() if "weights" in facts])
 def test_shipped_facts_need_no_network(model, monkeypatch):
-    monkeypatch.setattr("omni_config.checkpoint.hub._ask", lambda question: pytest.fail("asked the hub"))
+    monkeypatch.setattr("omni_config.checkpoint.hub.Hub._ask", lambda *_: pytest.fail("asked the hub"))
     assert {finding.rule for finding in check(model=model, gpus="2xH200").findings} == set()
     assert "does-not-fit" in {finding.rule for finding in check(model=model, gpus="2x1").findings}
 

@@ -9,11 +9,11 @@ import pytest
 from tests.omni_config.checkpoint.mock_hub import MockHub
 
 FETCH = """
-import contextlib, json, sys
-from omni_config.checkpoint import hub
-with hub.offline() if sys.argv[1] == "offline" else contextlib.nullcontext():
-    answers = [hub.fetch(model, "config.json") for model in sys.argv[2:]]
-print(json.dumps([it and (it.name if isinstance(it, hub.Problem) else json.loads(it.read_text())) for it in answers]))
+import json, sys
+from omni_config.checkpoint.hub import Hub, Problem
+hub = Hub.offline() if sys.argv[1] == "offline" else Hub()
+answers = [hub.fetch(model, "config.json") for model in sys.argv[2:]]
+print(json.dumps([it and (it.name if isinstance(it, Problem) else json.loads(it.read_text())) for it in answers]))
 """
 
 

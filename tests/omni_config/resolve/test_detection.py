@@ -42,7 +42,7 @@ def test_model_without_audio_output_has_only_the_thinker(tmp_path):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_well_known_id_needs_no_hub(target, monkeypatch):
-    monkeypatch.setattr("omni_config.checkpoint.hub.fetch", lambda *_: pytest.fail("asked the hub"))
+    monkeypatch.setattr("omni_config.checkpoint.hub.Hub.fetch", lambda *_: pytest.fail("asked the hub"))
     plan = compile_plan(model="Qwen/Qwen3-Omni-30B-A3B-Instruct", target=target)
     assert [stage.stage_id for stage in plan.stages] == [0, 1, 2]
 
@@ -68,7 +68,7 @@ def test_single_file_is_known_by_its_class_and_not_by_its_name(tmp_path):
 @pytest.mark.parametrize("name", ["s3://bucket/Qwen3-TTS", "someone/Qwen3-TTS"])
 def test_models_that_are_elsewhere_are_not_looked_up(name, monkeypatch):
     monkeypatch.setenv("VLLM_USE_MODELSCOPE", "True")
-    monkeypatch.setattr("omni_config.checkpoint.hub.fetch", lambda *_: pytest.fail("asked the hub"))
+    monkeypatch.setattr("omni_config.checkpoint.hub.Hub.fetch", lambda *_: pytest.fail("asked the hub"))
     result = check(model=name)
     assert (result.plan.pipeline, result.findings[0].rule) == ("qwen3_tts", "guessed-pipeline")
     assert check(model=name, guess=False).plan is None
