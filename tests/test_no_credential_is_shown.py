@@ -59,14 +59,16 @@ def mistakes():
     yield deploy({"max_num_seqs": VALUES[0], "devices": VALUES[6], "dtype": VALUES[9]})
     yield deploy({"env": {"HF_TOKEN": f"${{{MARKER}", "DB_PASS": f"${{oc.env:UNSET}}{MARKER}"}})
     yield deploy({"env": {"HF_TOKEN": "${tok}", "PLAIN": "${tok}"}}, tok="${oc.env:T}")
-    yield deploy({"env": {"PLAIN": "${oc.env:REGISTRY_AUTH}"}})
+    yield deploy({"env": {"VLLM_PLAIN": "${oc.env:REGISTRY_AUTH}"}}, {"code": "x-${oc.env:REGISTRY_AUTH}"})
+    yield deploy({"dtype": "${oc.env:REGISTRY_AUTH}", "output_connectors": {"to_stage_1": "${oc.env:REGISTRY_AUTH}"}})
+    yield deploy({"hf_config_name": "${oc.env:REGISTRY_AUTH}", "tokenizer": "${oc.env:REGISTRY_AUTH}"})
+    yield deploy(pipeline="${oc.env:REGISTRY_AUTH}")
 
 
 @pytest.fixture(autouse=True)
 def planted(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OMNI_LAUNCH_HOME", str(tmp_path))
-    monkeypatch.setattr("omni_config.text.credential_spans._traced", set())
     for name, value in {"T": MARKER, "REGISTRY_AUTH": MARKER, "HF_ENDPOINT": VALUES[2], "VLLM_API_KEY": MARKER}.items():
         monkeypatch.setenv(name, value)
 

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from omni_config.model.nodes import Location, Node
 from omni_config.model.rule_names import RuleName
-from omni_config.text.credential_spans import mask_prose
+from omni_config.text.credential_spans import MASK, mask_prose
+from omni_config.text.credentials import Secret
 from omni_config.text.masking import harmless
 
 Severity = Literal["error", "warning", "note"]
@@ -76,7 +77,7 @@ class Finding:
     """Internal: the same words at another place are a repeat."""
 
     def __post_init__(self) -> None:
-        _mask(self, "message", "key", "help")
+        _mask(self, "message", "key", "help", secrets=_secrets_of(self.node))
 
     @classmethod
     def at(
@@ -111,10 +112,18 @@ class Finding:
         )
 
 
-def _mask(record: object, *fields: str) -> None:
+def _secrets_of(node: Node | None) -> list[str]:
+    """A rule may put the value of its setting into words as it is."""
+    values = [setting.as_written() for setting in node.settings()] if node else []
+    return [value for value in values if isinstance(value, Secret)]
+
+
+def _mask(record: object, *fields: str, secrets: Sequence[str] = ()) -> None:
     """Findings leave in many formats and through the API, so they never hold a credential at all."""
     for name in fields:
         if text := getattr(record, name):
+            for secret in secrets:
+                text = text.replace(secret, MASK)
             object.__setattr__(record, name, mask_prose(text))
 
 

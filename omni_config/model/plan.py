@@ -1,12 +1,18 @@
 """The plan: what a deployment will really run."""
 
 import json
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, WrapValidator
 
 from omni_config.model.keys import ExecutionType
 from omni_config.model.withholding import withhold
+from omni_config.text.credentials import Secret
+
+
+def _keeping_secrets(value: Any, validate: Callable[[Any], str]) -> str:
+    return value if isinstance(value, Secret) else validate(value)
 
 
 class _Model(BaseModel):
@@ -32,7 +38,7 @@ class StagePlan(_Model):
     """How many devices one replica needs."""
     memory_share: float | None
     """The share of each of its devices that one replica asks for; null for a diffusion stage that names none."""
-    env: dict[str, str]
+    env: dict[str, Annotated[str, WrapValidator(_keeping_secrets)]]
     input_connectors: dict[str, Any]
     output_connectors: dict[str, Any]
     default_sampling_params: dict[str, Any]

@@ -11,7 +11,6 @@ from omni_config.model import limits
 from omni_config.model.findings import refusal
 from omni_config.model.nodes import Location
 from omni_config.text.credential_names import is_credential
-from omni_config.text.credential_spans import MASK, mask_prose, trace
 
 HOLE = "\ue000"
 """Stands for an unknown part. To every parser it is one more letter of a word."""
@@ -124,20 +123,17 @@ class Text:
         return Text(piece._replace(optional=True) for piece in self.pieces)
 
     def read_from(self, variable: str) -> "Text":
-        """As the value of a variable. A credential is from now on masked wherever it ends up."""
+        """As the value of a variable. The pieces of a credential remember that they are one."""
         if not is_credential(variable) or self.value.lstrip().startswith("--"):
             return self
-        trace(self.value.split(HOLE))
         return Text(piece if piece.unknown else piece._replace(credential=variable) for piece in self.pieces)
 
     def withheld(self) -> "Text":
-        """With a hole for each credential that masking would miss: a short one, or a part of one."""
+        """With a hole for each credential, which masking would miss away from its name."""
         if not any(piece.credential for piece in self.pieces):
             return self
         parts = ((name, Text(pieces)) for name, pieces in groupby(self.pieces, lambda piece: piece.credential))
-        return Text.joined(
-            part.as_unknown(f"${name}") if name and mask_prose(part.value) != MASK else part for name, part in parts
-        )
+        return Text.joined(part.as_unknown(f"${name}") if name else part for name, part in parts)
 
     def holding(self, value: str) -> "Text":
         """Another value in this place."""

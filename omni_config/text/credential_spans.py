@@ -1,7 +1,7 @@
 """Finds the credentials inside a piece of text. All masking and withholding rests on this."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from omni_config.text.credential_names import is_credential
 from omni_config.text.variables import is_plainly_harmless
@@ -48,15 +48,6 @@ _INLINE_ENV = rf"""\benv\\?["']? *: *[{{\[]((?:{_QUOTED}|\$\{{[^}}]*\}}|[^}}\]])
 _VARIABLE_NAME = r"""(?<![\w.-])(\w{1,80})(?:\\?["']? *: *|=)"""
 _REFERENCE = r"""["']?(\$\{[\w.:]+\}|\$[A-Z_][A-Z0-9_]*|\$\([A-Z_][A-Z0-9_]*\)|\*\*\*)[\\"',\]}]*"""
 _NAMED_VALUE = r"""name\\?["']?: *\\?["']?([\w.-]{1,80})\\?["']?, *\\?["']?value\\?["']?: *"""
-# A shorter one would also be found where it is no credential.
-_SHORTEST_TRACED = 8
-
-_traced: set[str] = set()
-
-
-def trace(secrets: Iterable[str]) -> None:
-    """From now on, find these wherever they stand: a reference has carried them away from their telling names."""
-    _traced.update(secret for secret in secrets if len(secret) >= _SHORTEST_TRACED)
 
 
 def mask_prose(text: str) -> str:
@@ -98,9 +89,6 @@ def _unmistakable(text: str) -> Iterator[Span]:
             yield from (match.span(1) for match in re.finditer(pattern, text) if not _is_reference(match[1]))
     yield from _named(text, *_ASSIGNMENT)
     yield from _named(text, *_JSON_PAIR)
-    for secret in _traced:
-        if secret in text:
-            yield from (match.span() for match in re.finditer(re.escape(secret), text))
 
 
 def _loose(text: str) -> Iterator[Span]:

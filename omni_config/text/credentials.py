@@ -1,12 +1,22 @@
 """Finds and masks the credentials in values, environments and command lines."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from omni_config.text.credential_names import is_credential as is_credential
 from omni_config.text.credential_spans import MASK as MASK
 from omni_config.text.credential_spans import Span, masked, spans_in_data, spans_in_variable
+
+# A shorter secret would also be found inside text that has nothing to do with it.
+_SHORTEST_TELLING = 8
+
+
+class Secret(str):
+    """Text that a reference has carried away from a credential's name. It is masked wherever it stands."""
+
+    def __str__(self) -> "Secret":
+        return self
 
 
 class Credential(NamedTuple):
@@ -42,7 +52,7 @@ def _credentials(name: object, value: Any, route: tuple[Any, ...], *, in_env: bo
             yield from _credentials(own_name, item, (*route, index), in_env=in_env)
     elif value is not None and not isinstance(value, bool):
         text = str(value)
-        if is_credential(name):
+        if is_credential(name) or isinstance(value, Secret):
             spans = [(0, len(text))]
         elif in_env:
             spans = spans_in_variable(str(name).rpartition(".")[2], text)
@@ -94,6 +104,17 @@ def secrets_in(name: object, value: Any) -> set[str]:
             if text[:start].endswith("://"):
                 secrets.add(text[start:end].partition(":")[2])
     return secrets - {""}
+
+
+def marked(value: Any, secrets: Collection[str]) -> Any:
+    """A copy of plain data in which each text that holds one of the secrets is a `Secret`."""
+    if isinstance(value, dict):
+        return {key: marked(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [marked(item, secrets) for item in value]
+    if isinstance(value, str) and any(it == value or (len(it) >= _SHORTEST_TELLING and it in value) for it in secrets):
+        return Secret(value)
+    return value
 
 
 def mask_env(env: Mapping[str, str]) -> dict[str, str]:

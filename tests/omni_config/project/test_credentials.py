@@ -2,7 +2,6 @@
 
 import pytest
 
-from omni_config.text import credential_spans
 from tests.omni_config.diff.workbench import git
 from tests.omni_config.project.repositories import MODEL, TTS, check, run
 
@@ -40,11 +39,6 @@ FILES = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _nothing_traced(monkeypatch):
-    monkeypatch.setattr(credential_spans, "_traced", set())
-
-
 @pytest.mark.parametrize("secret", ["zq7", "zq7-and-much-more"])
 @pytest.mark.parametrize("case", FILES)
 def test_no_output_shows_it(write, case, secret):
@@ -55,13 +49,17 @@ def test_no_output_shows_it(write, case, secret):
     write({name: text.replace("VALUE", f"{secret}2") for name, text in FILES[case].items()})
     place = run("check", "--list").stdout.splitlines()[1].split()[0]
     for arguments in (["check"], ["check", "--format=sarif"], ["check", "--list"], ["diff", "HEAD"], ["render", place]):
-        credential_spans._traced.clear()
         assert "zq7" not in run(*arguments).output, arguments
 
 
-def test_one_that_can_be_masked_is_still_checked(write):
+def test_one_that_strays_from_its_name_is_unknown(write):
     write({"a.sh": f"HF_TOKEN=zq7-and-much-more\n{TTS} \\\n --dtype $HF_TOKEN\n"})
-    assert check() == ["error invalid-flag-value a.sh:3:2"]
+    assert [line.split()[1] for line in check()] == ["known-at-run-time"]
+
+
+def test_a_credential_of_one_file_masks_nothing_in_another(write):
+    write({"a.sh": f"API_KEY=production\n{TTS} --api-key $API_KEY\n", "b.sh": f"{TTS} --deploy-config production.yaml"})
+    assert "production.yaml" in run("check").stdout.splitlines()[0]
 
 
 @pytest.mark.parametrize("script", [f"API_KEY=none\n{TTS} --api-key $API_KEY", f"AUTH='--api-key none'\n{TTS} $AUTH"])
