@@ -1,82 +1,49 @@
 """The `[tool.omni-config]` table of the nearest pyproject.toml that has one."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from omni_config.model.findings import ConfigError, refusal
-from omni_config.model.gpus import parse_gpus
 from omni_config.model.nodes import Location
-from omni_config.resolve.inputs import ALL_PLATFORMS, PLATFORMS, Inputs
+from omni_config.project.patterns import path_patterns
+from omni_config.resolve.inputs import Inputs
 from omni_config.sources.files import Reader, decode, read_disk
-from omni_config.text.wording import closest, did_you_mean, listing, shorten
 
-_TEXT, _SWITCH, _LIST, _TABLE = "text", "true or false", "a list of texts", "a table of lists of texts"
-_KEYS = {
-    "model": _TEXT,
-    "pipeline": _TEXT,
-    "platform": _TEXT,
-    "target": _TEXT,
-    "gpus": _TEXT,
-    "pipelines": _LIST,
-    "strict": _SWITCH,
-    "ignore": _LIST,
-    "exclude": _LIST,
-    "per-file-ignores": _TABLE,
-}
-_INPUTS = ("model", "pipeline", "platform", "target", "gpus")
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+    from omni_config.project.settings_table import SettingsTable
 
 
 @dataclass(frozen=True)
 class Settings:
     root: Path = Path()
     """The folder of the pyproject.toml, to which its paths and patterns are relative."""
-    table: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def strict(self) -> bool:
-        return bool(self.table.get("strict"))
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Named as in `Inputs`."""
+    strict: bool = False
+    excluded: "GitIgnoreSpec | None" = None
+    ignored: Sequence[str] = ()
+    ignored_in: Sequence[tuple["GitIgnoreSpec", Sequence[str]]] = ()
 
     def inputs(self, file: Path | None, read: Reader) -> Inputs:
-        inputs = Inputs(file, **self._inputs(), read=read, environment={})
-        try:
-            if inputs.platform not in (*PLATFORMS, ALL_PLATFORMS):
-                raise ValueError(f"`platform` must be {listing([*PLATFORMS, ALL_PLATFORMS], 'or')}")
-            if inputs.gpus is not None:
-                parse_gpus(inputs.gpus)
-        except ValueError as error:
-            raise refusal(Location(str(self.root / "pyproject.toml")), "invalid-settings", str(error)) from None
-        return inputs
-
-    def _inputs(self) -> dict[str, Any]:
-        inputs = {name: self.table[name] for name in _INPUTS if name in self.table}
-        if "model" in inputs and os.path.isdir(self.root / inputs["model"]):
-            inputs["model"] = str(self.root / inputs["model"])
-        if "pipelines" in self.table:
-            inputs["pipelines"] = tuple(self.root / folder for folder in self.table["pipelines"])
-        return inputs
+        return Inputs(file, **self.options, read=read, environment={})
 
     def excludes(self, path: Path) -> bool:
-        return any(self._matches(path, pattern) for pattern in self.table.get("exclude", ()))
+        return self.excluded is not None and self._matches(path, self.excluded)
 
     def ignored_rules(self, path: str | Path | None) -> set[str]:
-        rules = set(self.table.get("ignore", ()))
-        for pattern, names in self.table.get("per-file-ignores", {}).items():
-            if path is not None and self._matches(path, pattern):
+        rules = set(self.ignored)
+        for patterns, names in self.ignored_in:
+            if path is not None and self._matches(path, patterns):
                 rules.update(names)
         return rules
 
-    def _matches(self, path: str | Path, pattern: str) -> bool:
-        """As in .gitignore: a pattern without a slash matches a name at any depth, and a folder takes its files."""
-        parts = Path(os.path.relpath(path, self.root)).parts
-        pattern = pattern.rstrip("/")
-        if "/" not in pattern:
-            return any(fnmatchcase(part, pattern) for part in parts)
-        pattern = pattern.removeprefix("./").removeprefix("/")
-        prefixes = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
-        return any(fnmatchcase(it, form) for it in prefixes for form in (pattern, pattern.replace("**/", "")))
+    def _matches(self, path: str | Path, patterns: "GitIgnoreSpec") -> bool:
+        return patterns.match_file(os.path.relpath(path, self.root))
 
 
 class SettingsFinder:
@@ -117,34 +84,29 @@ def _read(path: Path, read: Reader) -> Settings | None:
         return None
     if not isinstance(table, dict):
         raise refusal(Location(str(path)), "invalid-settings", "`tool.omni-config` must be a table")
-    for key, value in table.items():
-        if problem := _problem(key, value):
-            raise _invalid(path, text, key, *problem)
-    return Settings(path.parent, table)
+    from pydantic import ValidationError
+
+    from omni_config.project.settings_table import SettingsTable, first_mistake
+
+    try:
+        return _settings(path.parent, SettingsTable.model_validate(table))
+    except ValidationError as error:
+        raise _invalid(path, text, *first_mistake(error)) from None
 
 
-def _problem(key: str, value: Any) -> tuple[str, str | None] | None:
-    if key not in _KEYS:
-        advice = did_you_mean(closest(key, _KEYS)) or f"the settings are {listing(_KEYS)}"
-        return f"`[tool.omni-config]` has no setting `{shorten(key)}`", advice
-    if _kind(value) != _KEYS[key]:
-        return f"`{key}` in `[tool.omni-config]` must be {_KEYS[key]}", None
-    if key in ("ignore", "per-file-ignores"):
-        from omni_config.rules.catalogue import catalogue
-
-        for rule in value if key == "ignore" else [rule for rules in value.values() for rule in rules]:
-            if rule not in catalogue():
-                advice = did_you_mean(closest(rule, catalogue())) or "`omni-config rules` lists them"
-                return f"there is no rule `{shorten(rule)}` to ignore", advice
-    return None
+def _settings(root: Path, table: "SettingsTable") -> Settings:
+    options = table.model_dump(include={"model", "pipeline", "platform", "target", "gpus"}, exclude_none=True)
+    if table.model and os.path.isdir(root / table.model):
+        options["model"] = str(root / table.model)
+    options["pipelines"] = tuple(root / folder for folder in table.pipelines)
+    ignored_in = [(_patterns([pattern]), rules) for pattern, rules in table.per_file_ignores.items()]
+    excluded = _patterns(table.exclude) if table.exclude else None
+    return Settings(root, options, table.strict, excluded, table.ignore, ignored_in)
 
 
-def _kind(value: Any) -> str | None:
-    if isinstance(value, list):
-        return _LIST if all(isinstance(item, str) for item in value) else None
-    if isinstance(value, dict):
-        return _TABLE if all(_kind(item) == _LIST for item in value.values()) else None
-    return {str: _TEXT, bool: _SWITCH}.get(type(value))
+def _patterns(lines: Sequence[str]) -> "GitIgnoreSpec":
+    """People write `./old` for `/old`."""
+    return path_patterns(line.removeprefix(".") if line.startswith("./") else line for line in lines)
 
 
 def _invalid(path: Path, text: str, key: str, message: str, advice: str | None) -> ConfigError:

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from omni_config.project.patterns import path_patterns
 from omni_config.sources.files import Reader, read_disk
 
 _NOT_SEARCHED = {"node_modules", "__pycache__"}
@@ -137,23 +138,10 @@ class Tree:
             has_parent = folder != self.root and is_inside(folder, self.root)
             rules = self._rules(os.path.dirname(folder)) if has_parent else []
             if ".gitignore" in self.entries(folder)[1] and (content := self.content(f"{folder}/.gitignore")):
-                rules = [(folder, _patterns(content)), *rules]
+                rules = [(folder, path_patterns(content.decode("utf-8-sig", "replace").splitlines())), *rules]
             self._ignore_files[folder] = rules
         found: list[tuple[str, Any]] = self._ignore_files[folder]
         return found
-
-
-def _patterns(content: bytes) -> Any:
-    from pathspec import GitIgnoreSpec
-
-    def is_valid(line: str) -> bool:
-        try:
-            GitIgnoreSpec.from_lines([line])
-        except Exception:  # pathspec and `re` share no narrower base. Git passes over such a line too.
-            return False
-        return True
-
-    return GitIgnoreSpec.from_lines(filter(is_valid, content.decode("utf-8-sig", "replace").splitlines()))
 
 
 def _ignores(rules: list[tuple[str, Any]], path: str) -> bool:

@@ -122,6 +122,20 @@ def test_settings_exclude_and_ignore(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("patterns", "left"),
+    [
+        (["a/*.yaml"], ["a/b/deep.yaml", "c/a/other.yaml"]),
+        (["./a"], ["c/a/other.yaml"]),
+        (["*.yaml", "!deep.yaml"], ["a/b/deep.yaml"]),
+    ],
+)
+def test_patterns_work_as_in_gitignore(tmp_path, patterns, left):
+    write_files(tmp_path, dict.fromkeys(["a/top.yaml", "a/b/deep.yaml", "c/a/other.yaml"], WARNING))
+    write_files(tmp_path, {"pyproject.toml": f"[tool.omni-config]\nexclude = {patterns}\n"})
+    assert files_of(check(tmp_path)) == left
+
+
+@pytest.mark.parametrize(
     ("line", "says"),
     [
         ('ignore = ["unread-keys"]', "did you mean `unread-key`?"),
