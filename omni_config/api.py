@@ -10,6 +10,7 @@ from omni_config.analysis import Analysis, analyse
 from omni_config.checkpoint.hub import Hub
 from omni_config.locate import locate_one
 from omni_config.model.findings import ConfigError, Finding
+from omni_config.model.launcher_options import LauncherOptions
 from omni_config.model.occupancy import Demand
 from omni_config.model.placement import Placement, Route
 from omni_config.model.plan import Plan
@@ -99,14 +100,18 @@ def check(
     launched: bool = False,
     guess: bool = True,
     texts: Mapping[str, str] | None = None,
+    launcher_options: Mapping[str, str] | None = None,
 ) -> CheckResult:
     """Everything that is wrong with a deployment. Bad input is a finding, never an exception.
 
     `launched` says that `omni-launch` runs it. `texts`, by path, are read in place of those files.
     Without `guess`, no pipeline is taken from a name alone.
+    `launcher_options` are the further options of its `omni-launch serve` command, such as `{"--layout": "split"}`.
     """
     options = _options(model, pipeline, platform, target, gpus, pipelines, serve_flags, place)
     options |= {"launched": launched, "guess": guess}
+    if launcher_options is not None:
+        options |= {"launched": True, "launcher_options": LauncherOptions(launcher_options)}
     try:
         deployment = locate_one([] if file is None else [file], options, read=reader_with(dict((texts or {}).items())))
     except ConfigError as error:

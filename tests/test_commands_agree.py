@@ -15,6 +15,7 @@ from pygls.workspace import PositionCodec
 import omni_config
 from omni_config.lsp.hover import hover
 from omni_config.lsp.workspace import Workspace
+from omni_launch.cli import main as launcher
 from tests.omni_config.rules.examples import invoke, write_files
 
 MODEL, PIPELINE = "Qwen/Qwen3-TTS-12Hz-1.7B-CustomVoice", "qwen3_tts"
@@ -184,3 +185,21 @@ def the_file_commands_agree(plan):
     assert f" to {plan.target}." in run("migrate", FILE, "--from", "0.30.0").stderr
     run("check", FILE, "--fix")
     assert omni_config.compile_plan(FILE) == plan
+
+
+def test_check_refuses_what_the_launcher_refuses(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    words = ["serve", MODEL, "--layout", "split", "--api-server-count", "2", "--platform", "cuda", "--dry-run"]
+    write_files(tmp_path, {"serve.sh": " ".join(["omni-launch", *words])})
+    findings, code = checked("serve.sh")
+    refused = invoke(tmp_path, *words, program=launcher)
+    assert (reported(refused), refused.exit_code) == ({(it[1], it[0]) for it in findings}, code)
+    assert code == 1
+
+
+def test_diff_and_compare_show_a_changed_port(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_files(tmp_path, {f"{port}.sh": f"vllm serve {MODEL} --omni --port {port}" for port in (8001, 8002)})
+    compared = omni_config.compare(omni_config.check("8001.sh"), omni_config.check("8002.sh"), ("8001.sh", "8002.sh"))
+    assert [it.key for it in compared.differences] == ["--port"]
+    assert run("diff", "8001.sh", "8002.sh").stdout == compared.text

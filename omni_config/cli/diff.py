@@ -7,7 +7,8 @@ import click
 
 from omni_config.cli.inputs import echo_findings
 from omni_config.cli.options import input_options, wants_color
-from omni_config.diff.compare import Side, compare
+from omni_config.diff.changes import changes_between
+from omni_config.diff.compare import Side, differences_of_plans
 from omni_config.diff.formats import as_json, as_markdown, as_text
 from omni_config.diff.sides import SideError, named_platforms
 from omni_config.locate import locate_one
@@ -41,6 +42,7 @@ def command(
 
     A and B are each a file, FILE:LINE, REV:path in git, or a model. A alone is a git revision.
     With one of these, or --model, --from-target and --to-target show what an upgrade changes.
+    It also says what has to restart, and which findings the change adds or removes.
     Exits with 0 if the plans are the same, 1 if they differ, and 2 on trouble.
     """
     if b is None and not (from_target or to_target):
@@ -50,8 +52,9 @@ def command(
     except SideError as error:
         click.echo(str(error), err=True)
         ctx.exit(2)
-    differences = compare(one, other)
-    _print({"text": as_text, "json": as_json, "markdown": as_markdown}[form](one, other, differences), form)
+    changes = changes_between(one, other)
+    differences = changes.differences
+    _print({"text": as_text, "json": as_json, "markdown": as_markdown}[form](changes), form, is_same=not differences)
     if unknown := [*one.analysis.unknown, *other.analysis.unknown]:
         echo_findings([note_on(unknown)])
     if not differences and (elsewhere := _other_platforms_that_differ(one, other)):
@@ -81,23 +84,24 @@ def _since(name: str, form: str, options: dict[str, Any]) -> int:
         revision = Revision.named(name)
     except OSError as error:
         raise click.UsageError(printable(f"{error.strerror}: {usage}")) from None
-    changes, same = changes_since(revision, options)
+    since = changes_since(revision, options)
     formats = {"text": changes_as_text, "json": changes_as_json, "markdown": changes_as_markdown}
-    _print(formats[form](revision, changes, same), form)
-    return 1 if changes else 0
+    _print(formats[form](since), form, is_same=not since.differing)
+    return 1 if since.differing else 0
 
 
-def _print(text: str, form: str) -> None:
+def _print(text: str, form: str, *, is_same: bool) -> None:
+    """As with diff(1), no text on standard output means no difference."""
     for line in text.split("\n")[:-1]:
         color = _COLORS.get(line[:2]) if form == "text" and wants_color() else None
-        click.echo(click.style(line, fg=color) if color else line, color=wants_color())
+        click.echo(click.style(line, fg=color) if color else line, color=wants_color(), err=is_same and form == "text")
 
 
 def _other_platforms_that_differ(*sides: Side) -> list[str]:
     found = []
     for platform in named_platforms(*(side.resolution for side in sides)):
         try:
-            if compare(*(Side.of(side.name, side.analysis.again(platform=platform)) for side in sides)):
+            if differences_of_plans(*(Side.of(side.name, side.analysis.again(platform=platform)) for side in sides)):
                 found.append(platform)
         except SideError:
             continue

@@ -7,7 +7,8 @@ from omni_config.analysis import Analysis, analyse
 from omni_config.diff.settings import Table, table_of
 from omni_config.diff.sides import SideError, errors_of
 from omni_config.edit.editor import same_data
-from omni_config.model.nodes import KeyPath, Node, Unknown
+from omni_config.model.findings import Finding
+from omni_config.model.nodes import KeyPath, Location, Unknown
 from omni_config.model.plan import Plan, StagePlan
 from omni_config.model.settings import Setting, leaves
 from omni_config.model.unknowns import or_unknown
@@ -60,9 +61,10 @@ class Side:
             raise SideError(title, errors_of(resolution), resolution.inputs.read)
         return cls(name, analysis)
 
-    def file_of(self, node: Node) -> str | None:
-        file, revision = node.location.file, self.analysis.deployment.revision
-        return revision.label(file) if file and revision and node.location.line else file
+    def file_of(self, place: Location | Finding) -> str | None:
+        """As git names it, if it is a revision's."""
+        revision = self.analysis.deployment.revision
+        return revision.label(place.file) if place.file and revision and place.line else place.file
 
 
 @dataclass(frozen=True)
@@ -74,34 +76,38 @@ class Difference:
     """None where that side does not set it."""
 
 
-def compare(a: Side, b: Side) -> list[Difference]:
+def differences_of_plans(a: Side, b: Side) -> list[Difference]:
     tables_a, tables_b = _tables(a), _tables(b)
     differences = []
     for scope in sorted(tables_a | tables_b, key=lambda scope: (scope != Scope(), scope.edge or (), scope.stage_id)):
         one, other = tables_a.get(scope, {}), tables_b.get(scope, {})
         if one and other and scope.stage_id is not None:
             _fill_defaults(one, other, _defaults(a, scope.stage_id), _defaults(b, scope.stage_id))
-        found = [
-            Difference(scope, path, one.get(path), other.get(path))
-            for path in one | other
-            if path not in one or path not in other or not same_data(one[path].value, other[path].value)
-        ]
+        found = differences_of_tables(scope, one, other)
         differences += [difference for difference in found if difference.path[0] not in _DERIVED] or found
     return differences
 
 
+def differences_of_tables(scope: Scope, one: Table, other: Table) -> list[Difference]:
+    return [
+        Difference(scope, path, one.get(path), other.get(path))
+        for path in one | other
+        if path not in one or path not in other or not same_data(one[path].value, other[path].value)
+    ]
+
+
 def _tables(side: Side) -> dict[Scope, Table]:
     # With further flags every value is unknown, on both sides alike, so what is written is compared.
-    run = side.resolution.without_further_flags
-    plan = run.plan or side.plan
-    tables = {Scope(): table_of(run.settings())}
-    for stage, planned in zip(run.stages, plan.stages, strict=True):
-        tables[Scope(stage.stage_id)] = _stage_table(run, stage, planned)
+    resolution = side.resolution.without_further_flags
+    plan = resolution.plan or side.plan
+    tables = {Scope(): table_of(resolution.settings())}
+    for stage, planned in zip(resolution.stages, plan.stages, strict=True):
+        tables[Scope(stage.stage_id)] = _stage_table(resolution, stage, planned)
     for edge in plan.edges:
         if edge.transport is not None:
             tables[Scope(edge=(str(edge.from_stage), str(edge.to_stage)))] = {("transport",): Setting(edge.transport)}
     # An edge is compared by what its connector is, not by what the file calls it.
-    links = or_unknown(lambda: run.links)
+    links = or_unknown(lambda: resolution.links)
     for link in () if isinstance(links, Unknown) else links:
         parts = link.definition.value if link.definition else {}
         table = {("transport",): Setting(link.transport, parts.get("name", link.wired_at))}
@@ -111,9 +117,9 @@ def _tables(side: Side) -> dict[Scope, Table]:
     return tables
 
 
-def _stage_table(run: Resolution, stage: ResolvedStage, planned: StagePlan) -> Table:
+def _stage_table(resolution: Resolution, stage: ResolvedStage, planned: StagePlan) -> Table:
     table: Table = {(name,): Setting(getattr(planned, name)) for name in (*_TOPOLOGY, *_DERIVED)}
-    return table | table_of(setting for setting in run.settings(stage) if setting.fate.status != "ignored")
+    return table | table_of(setting for setting in resolution.settings(stage) if setting.fate.status != "ignored")
 
 
 def _defaults(side: Side, stage_id: int) -> dict[str, Any]:

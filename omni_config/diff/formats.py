@@ -1,4 +1,4 @@
-"""Differences as text, Markdown and JSON."""
+"""Changes as text, Markdown and JSON."""
 
 import json
 import math
@@ -7,10 +7,12 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
+from omni_config.diff.changes import Changes
 from omni_config.diff.compare import Difference, Scope, Side
-from omni_config.diff.settings import masked
-from omni_config.model.nodes import KeyPath
+from omni_config.model.findings import Finding
+from omni_config.model.nodes import KeyPath, Location
 from omni_config.model.settings import Setting, dotted
+from omni_config.text.credentials import mask_value
 from omni_config.text.wording import counted, printable, show
 
 DIFF_VERSION = 1
@@ -18,17 +20,18 @@ _WIDEST_VALUE = 400
 _ALIGNED_UP_TO = 64
 
 
-def as_text(a: Side, b: Side, differences: Sequence[Difference]) -> str:
-    """Empty when there are no differences."""
-    if not differences:
+def as_text(changes: Changes) -> str:
+    """Empty when neither the settings nor the findings differ."""
+    if not (changes.differences or changes.touches_findings):
         return ""
-    lines = [f"{mark} {side.name} ({_described(side)})" for mark, side in (("---", a), ("+++", b))]
-    lines += text_rows(a, b, differences)
-    return "\n".join(map(printable, [*lines, "", counted(len(differences), "difference")])) + "\n"
+    lines = [f"{mark} {side.name} ({_described(side)})" for mark, side in (("---", changes.a), ("+++", changes.b))]
+    lines += [*text_body(changes), "", counted(len(changes.differences), "difference")]
+    return "\n".join(map(printable, lines)) + "\n"
 
 
-def text_rows(a: Side, b: Side, differences: Sequence[Difference]) -> Iterator[str]:
-    for scope, group in groupby(differences, key=lambda difference: difference.scope):
+def text_body(changes: Changes) -> Iterator[str]:
+    a, b = changes.a, changes.b
+    for scope, group in groupby(changes.differences, key=lambda difference: difference.scope):
         rows = [
             (f"{mark} {dotted(difference.path)}: {_shown(difference.path, setting)}", _place(side, setting))
             for difference in group
@@ -37,19 +40,40 @@ def text_rows(a: Side, b: Side, differences: Sequence[Difference]) -> Iterator[s
         ]
         width = min(max(len(text) for text, _ in rows), _ALIGNED_UP_TO)
         yield from ["", _heading(scope, a, b), *(f"{text:{width}}  {place}" for text, place in rows)]
+    if changes.touches_findings:
+        yield from ["", "findings"]
+        for mark, side, findings in (("-", a, changes.removed_findings), ("+", b, changes.added_findings)):
+            for it in findings:
+                yield f"{mark} {it.severity}[{it.rule}]: {it.message}  {_place_of_finding(side, it)}".rstrip()
+    if changes.differences:
+        yield from ["", changes.restart.reason]
 
 
-def as_markdown(a: Side, b: Side, differences: Sequence[Difference]) -> str:
-    title = f"**{counted(len(differences), 'difference')} between {code(a.name)} and {code(b.name)}**"
-    return "\n".join([title, *(["", *markdown_table(a, b, differences)] if differences else [])]) + "\n"
+def as_markdown(changes: Changes) -> str:
+    names = f"{code(changes.a.name)} and {code(changes.b.name)}"
+    title = f"**{counted(len(changes.differences), 'difference')} between {names}**"
+    return "\n".join([title, *markdown_body(changes)]) + "\n"
 
 
-def markdown_table(a: Side, b: Side, differences: Sequence[Difference]) -> Iterator[str]:
-    yield from ("| Where | Setting | Before | After | Set at |", "|---|---|---|---|---|")
-    for scope, path, old, new in ((it.scope, it.path, it.a, it.b) for it in differences):
-        values = ["" if setting is None else _shown(path, setting) for setting in (old, new)]
-        cells = [_heading(scope, a, b), dotted(path), *values, _place(b, new) if new else ""]
-        yield "| " + " | ".join(code(cell).replace("|", "\\|") if cell else "" for cell in cells) + " |"
+def markdown_body(changes: Changes) -> Iterator[str]:
+    a, b = changes.a, changes.b
+    if changes.differences:
+        yield from ("", "| Where | Setting | Before | After | Set at |", "|---|---|---|---|---|")
+        for it in changes.differences:
+            values = ["" if setting is None else _shown(it.path, setting) for setting in (it.a, it.b)]
+            yield _table_row([_heading(it.scope, a, b), dotted(it.path), *values, _place(b, it.b) if it.b else ""])
+        # It names the user's keys.
+        yield from ("", f"Restart: {code(changes.restart.reason)}")
+    if changes.touches_findings:
+        yield from ("", "| Finding | Severity | Rule | Message | At |", "|---|---|---|---|---|")
+        for word, side, findings in (("added", b, changes.added_findings), ("removed", a, changes.removed_findings)):
+            for finding in findings:
+                place = _place_of_finding(side, finding)
+                yield _table_row([word, finding.severity, finding.rule, finding.message, place])
+
+
+def _table_row(cells: Sequence[str]) -> str:
+    return "| " + " | ".join(code(cell).replace("|", "\\|") if cell else "" for cell in cells) + " |"
 
 
 def code(text: str) -> str:
@@ -59,34 +83,54 @@ def code(text: str) -> str:
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
-def as_json(a: Side, b: Side, differences: Sequence[Difference]) -> str:
+def as_json(changes: Changes) -> str:
     report = {
         "diff_version": DIFF_VERSION,
-        "same": not differences,
+        "same": not changes.differences,
         **{
             name: {"file": side.name, **side.plan.model_dump(include={"target", "pipeline", "platform"})}
-            for name, side in (("a", a), ("b", b))
+            for name, side in (("a", changes.a), ("b", changes.b))
         },
-        "differences": records(a, b, differences),
+        **json_fields(changes),
     }
     return json.dumps(report, indent=2) + "\n"
 
 
-def records(a: Side, b: Side, differences: Sequence[Difference]) -> list[dict[str, Any]]:
-    return [
-        {
-            "stage_id": difference.scope.stage_id,
-            "edge": difference.scope.edge and [int(end) if end.isdecimal() else end for end in difference.scope.edge],
-            "key": dotted(difference.path),
-            "a": _record(a, difference.path, difference.a),
-            "b": _record(b, difference.path, difference.b),
-        }
-        for difference in differences
-    ]
+def json_fields(changes: Changes | None) -> dict[str, Any]:
+    """None stands for a deployment that was added or removed."""
+    if changes is None:
+        return {"differences": [], "restart": None, "added_findings": [], "removed_findings": []}
+    return {
+        "differences": [_difference_record(changes, difference) for difference in changes.differences],
+        "restart": changes.restart._asdict(),
+        "added_findings": [_finding_record(changes.b, finding) for finding in changes.added_findings],
+        "removed_findings": [_finding_record(changes.a, finding) for finding in changes.removed_findings],
+    }
+
+
+def _difference_record(changes: Changes, difference: Difference) -> dict[str, Any]:
+    return {
+        "stage_id": difference.scope.stage_id,
+        "edge": difference.scope.edge and [int(end) if end.isdecimal() else end for end in difference.scope.edge],
+        "key": dotted(difference.path),
+        "a": _record(changes.a, difference.path, difference.a),
+        "b": _record(changes.b, difference.path, difference.b),
+    }
+
+
+def _finding_record(side: Side, finding: Finding) -> dict[str, Any]:
+    fields = {name: getattr(finding, name) for name in ("rule", "severity", "message", "help")}
+    return fields | {"file": side.file_of(finding), "line": finding.line}
+
+
+def _place_of_finding(side: Side, finding: Finding) -> str:
+    return str(Location(side.file_of(finding), finding.line)) if finding.file else ""
 
 
 def _described(side: Side) -> str:
-    return f"{side.plan.pipeline}, vllm-omni {side.plan.target}, {side.plan.platform}"
+    resolution = side.resolution
+    pipeline = resolution.pipeline.model_type if resolution.pipeline else "an unknown pipeline"
+    return f"{pipeline}, vllm-omni {resolution.release.version}, {resolution.inputs.platform}"
 
 
 def _heading(scope: Scope, a: Side, b: Side) -> str:
@@ -98,12 +142,12 @@ def _heading(scope: Scope, a: Side, b: Side) -> str:
 
 
 def _shown(path: KeyPath, setting: Setting) -> str:
-    return show(masked(path, setting.value), width=_WIDEST_VALUE)
+    return show(mask_value(path, setting.value), width=_WIDEST_VALUE)
 
 
 def _place(side: Side, setting: Setting) -> str:
     node = setting.node
-    return str(node.location._replace(file=side.file_of(node))) if node else "default"
+    return str(node.location._replace(file=side.file_of(node.location))) if node else "default"
 
 
 def _record(side: Side, path: KeyPath, setting: Setting | None) -> dict[str, Any] | None:
@@ -114,9 +158,9 @@ def _record(side: Side, path: KeyPath, setting: Setting | None) -> dict[str, Any
         "default" if node is None else {"deploy": "file", "strategy": "file"}.get(node.source.kind, node.source.kind)
     )
     return {
-        "value": _finite(masked(path, setting.value)),
+        "value": _finite(mask_value(path, setting.value)),
         "origin": origin,
-        "file": side.file_of(node) if node else None,
+        "file": side.file_of(node.location) if node else None,
         "line": node.location.line if node else None,
     }
 

@@ -1,12 +1,10 @@
 """Settings as a table by their address, to hold against another."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from omni_config.model.keys import CONNECTOR_MAPS
 from omni_config.model.nodes import KeyPath, Unknown
 from omni_config.model.settings import Setting
-from omni_config.text.credentials import mask_value
 
 Table = dict[KeyPath, Setting]
 
@@ -25,8 +23,3 @@ def as_compared(setting: Setting) -> Setting:
     if isinstance(setting.value, Unknown):
         return setting._replace(value=f"unknown ({setting.value.shown})")
     return setting
-
-
-def masked(path: KeyPath, value: Any) -> Any:
-    """The value as a report may show it."""
-    return mask_value(path, value)

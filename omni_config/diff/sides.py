@@ -24,13 +24,17 @@ class SideError(Exception):
         return f"{format_findings(self.findings, read=self.read)}\n\n{printable(self.title)}".lstrip("\n")
 
 
-def errors_of(run: Resolution) -> list[Finding]:
+def errors_of(resolution: Resolution) -> list[Finding]:
     """Why there is no plan. An unknown pipeline need not be an error to a check, but here it is the reason."""
-    errors = [finding for finding in run.ledger.findings if finding.severity == "error"]
-    return errors if errors or run.pipeline else list(run.ledger.findings)
+    errors = [finding for finding in resolution.ledger.findings if finding.severity == "error"]
+    return errors if errors or resolution.pipeline else list(resolution.ledger.findings)
 
 
-def named_platforms(*runs: Resolution) -> list[str]:
+def named_platforms(*resolutions: Resolution) -> list[str]:
     """The platforms that have a section in one of the files or their bases."""
-    sections = [node.value for run in runs if (node := run.merged.get("platforms")) and node.is_known_mapping]
+    sections = [
+        node.value
+        for resolution in resolutions
+        if (node := resolution.merged.get("platforms")) and node.is_known_mapping
+    ]
     return [name for name in PLATFORMS if any(name in section for section in sections)]

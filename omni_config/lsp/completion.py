@@ -12,7 +12,8 @@ from omni_config.lsp.buffer import Buffer
 from omni_config.lsp.offers import Offers
 from omni_config.lsp.places import nodes_in
 from omni_config.lsp.workspace import Workspace
-from omni_config.project.readers.launcher_options import SWITCHES, WITH_A_VALUE, split_options
+from omni_config.model.launcher_options import SWITCHES, WITH_A_VALUE
+from omni_config.project.readers.launcher_options import split_options
 
 _MARKER = "omniconfigcursor"
 _MOST_DEPLOYMENTS = 8

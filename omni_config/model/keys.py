@@ -9,6 +9,17 @@ POOLING = "default_pooling_params"
 RUNTIME_KEYS = ("devices", "num_replicas", "env")
 CONNECTOR_MAPS = ("input_connectors", "output_connectors")
 
+# The frontend keeps its own copy of every setting and compares nothing with a replica's. So a setting is listed only
+# once a test on the engine has shown that the two may disagree on it.
+REPLICA_SETTINGS = (
+    "max_num_seqs",
+    "gpu_memory_utilization",
+    "max_num_batched_tokens",
+    "enforce_eager",
+    "compilation_config",
+    "env",
+)
+
 LLM_DEGREES = ("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size")
 SEQUENCE_DEGREES = ("ulysses_degree", "ring_degree", "allgather_degree")
 DEGREES = (

@@ -68,6 +68,7 @@ RuleName = Literal[
     "overridden-setting",
     "pinned-release",
     "redundant-setting",
+    "refused-by-launcher",
     "reinterpreted-value",
     "renamed-key",
     "repeated-device",

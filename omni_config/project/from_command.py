@@ -8,6 +8,7 @@ from typing import Any
 
 from omni_config.model.command_line import Argument
 from omni_config.model.gpus import parse_gpus
+from omni_config.model.launcher_options import LauncherOptions
 from omni_config.model.nodes import Unknown
 from omni_config.project.command import Command
 from omni_config.project.deployment import Deployment
@@ -85,6 +86,10 @@ def _arguments(words: Sequence[Text], files: Filesystem) -> list[Argument]:
     return arguments
 
 
+def _argument(word: Text) -> Argument:
+    return Argument(word.shown, word.location, next(iter(word.unknown), None), word.is_optional)
+
+
 def _as_many(gpus: str, count: int) -> str:
     """`--gpus` then says only of what kind they are."""
     kind = re.sub(r"^\s*\d+\s*[xX]", "", gpus.split(",")[0])
@@ -94,12 +99,13 @@ def _as_many(gpus: str, count: int) -> str:
 def _launcher_inputs(
     options: dict[str, list[Text]], files: Filesystem, base: Inputs
 ) -> tuple[dict[str, Any], list[Unknown]]:
-    inputs: dict[str, Any] = {"launched": True}
+    last = {flag: _argument(values[-1]) for flag, values in options.items()}
+    inputs: dict[str, Any] = {"launched": True, "launcher_options": LauncherOptions(last)}
     unknown = []
     for flag, values in options.items():
         name, value = flag.removeprefix("--").replace("-", "_"), values[-1]
         folders = [files.find(it.value) for it in values] if name == "pipelines" else []
-        if name not in ("plan", "platform", "pipeline", "pipelines", "gpus", "place", "on_host", "backend"):
+        if name not in ("plan", "platform", "pipeline", "pipelines", "gpus", "place", "on_host", "backend", "layout"):
             continue
         if name == "plan" or not all(it.known for it in values) or not all(isinstance(it, str) for it in folders):
             unknown.append(Unknown((name,), f"{flag} {value.shown}", value.location))
@@ -109,9 +115,9 @@ def _launcher_inputs(
             inputs[name] = (*base.pipelines, *folders)
         elif name == "place":
             inputs[name] = tuple(it.value for it in values)
-        elif name == "backend":
-            inputs |= {"gpu_count": None} if value.value == "ray" else {}
-        elif _is_valid(name, value.value):
+        elif name == "backend" and value.value == "ray":
+            inputs["gpu_count"] = None
+        elif name in ("platform", "pipeline", "gpus") and _is_valid(name, value.value):
             inputs[name] = value.value
     return inputs, unknown
 

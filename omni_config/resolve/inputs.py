@@ -6,6 +6,7 @@ from pathlib import Path
 
 from omni_config.checkpoint.hub import Hub
 from omni_config.model.command_line import GpuCount
+from omni_config.model.launcher_options import LauncherOptions
 from omni_config.model.nodes import Unknown
 from omni_config.sources.files import Reader, read_disk
 
@@ -36,8 +37,8 @@ class Inputs:
     """None where this process has the deployment's variables. Else these are added; one unset or None is unknown."""
     gpu_count: GpuCount | None = None
     """How many GPUs the command is given, where a script or a manifest says so."""
-    on_host: str | None = None
-    """The host of `place` whose stages the command runs."""
+    launcher_options: LauncherOptions | None = None
+    """Those of the `omni-launch serve` command, if there is one."""
     target_stands_in: bool = False
     """There is no data for the release that really runs, and `target` is only near it."""
     unknown: tuple[Unknown, ...] = ()

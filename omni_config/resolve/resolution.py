@@ -172,6 +172,16 @@ class Resolution(Merged):
         """All that only the running deployment knows."""
         return self.ledger.unknown
 
+    @property
+    def is_split(self) -> bool:
+        """Whether `omni-launch` runs a frontend, and each replica in a process of its own."""
+        options = self.inputs.launcher_options
+        if options is None or "stage_id" in self.flags:
+            return False
+        if layout := options.get("--layout"):
+            return layout == "split"
+        return options.get("--backend") == "ray" or self.placement is not None
+
     @cached_property
     def without_further_flags(self) -> "Resolution":
         """What runs if a script's `"$@"` is empty, on no machine in particular."""

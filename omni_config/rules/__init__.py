@@ -17,6 +17,7 @@ from omni_config.rules import (
     gpu_count,
     hosts,
     ignored,
+    launching,
     memory,
     model_pipeline,
     one_process,
@@ -43,6 +44,7 @@ _ALWAYS: tuple[Check, ...] = (
     environment.check,
     model_pipeline.check,
     unread_at_start.check,
+    launching.check,
 )
 # These weigh several settings, so one that the resolver refused would set them off too.
 _ONCE_RESOLVED: tuple[Check, ...] = (

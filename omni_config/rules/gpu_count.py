@@ -13,15 +13,16 @@ from omni_config.text.wording import counted, listing, shorten
 
 
 def check(resolution: Resolution) -> Iterator[Finding]:
-    given, host = resolution.inputs.gpu_count, resolution.inputs.on_host
+    given, options = resolution.inputs.gpu_count, resolution.inputs.launcher_options
     if given is None or resolution.inputs.platform == "cpu":
         return
+    host = options.get("--on-host") if options else None
     problems = [
         (stage, replica, severity)
         for stage in resolution.stages
         for replica in resolution.replicas_of(stage)
-        if replica.started_here and not replica.placed_by_others and replica.host == host
-        if (severity := _severity(replica, given))
+        if replica.started_here and not replica.placed_by_others and replica.host == (host and host.lower())
+        if (severity := _severity(resolution, replica, given))
     ]
     if problems:
         yield _finding(resolution, given, *min(problems, key=lambda problem: problem[2] != "error"))
@@ -31,11 +32,14 @@ def _beyond(replica: Replica, given: GpuCount) -> list[str]:
     return [device for device in replica.devices if (device_index(device) or 0) >= given.number]
 
 
-def _severity(replica: Replica, given: GpuCount) -> Severity | None:
+def _severity(resolution: Resolution, replica: Replica, given: GpuCount) -> Severity | None:
     beyond = _beyond(replica, given)
     # The engine takes ids that all lie beyond a visibility variable for the machine's own, and passes them on.
     if given.mask and replica.is_restricted and len(beyond) == len(replica.devices):
-        return None if set(beyond) <= set(given.mask) else "warning"
+        if set(beyond) <= set(given.mask):
+            return None
+        # On one machine, the launcher's split layout keeps to the variable.
+        return "error" if resolution.is_split and not resolution.placement else "warning"
     return "error" if beyond else None
 
 

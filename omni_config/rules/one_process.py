@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from omni_config.model.findings import Finding
+from omni_config.model.nodes import Node
 from omni_config.model.replicas import device_ids, device_index
 from omni_config.resolve.resolution import Resolution
 from omni_config.rules.building import clash, local_stages
@@ -14,12 +15,41 @@ def check(resolution: Resolution) -> Iterator[Finding]:
     if resolution.flags.get("headless"):
         return
     yield from _mps(resolution)
-    role, session = resolution.flags.nodes.get("stage_id"), resolution.top_level.get("duplex_session")
+    yield from _api_servers(resolution)
+    yield from _session_policy(resolution)
+
+
+def _api_servers(resolution: Resolution) -> Iterator[Finding]:
+    """The resolver refuses the same with `--stage-id`."""
+    node = resolution.flags.nodes.get("api_server_count")
+    if node and resolution.is_split and node.value > 1:
+        message = f"`{node.name}` cannot be {node.value} with the split layout, so the frontend cannot start"
+        yield clash([node, _cause(resolution)], "needs-one-process", message, "drop it, or use `--layout single`")
+
+
+def _session_policy(resolution: Resolution) -> Iterator[Finding]:
+    session = resolution.top_level.get("duplex_session")
     policy = session.value.get("replica_policy") if session and session.is_mapping else None
-    if role and policy and policy.value == "least_sessions" and resolution.session_mode == "duplex":
-        message = "`replica_policy: least_sessions` cannot be combined with `--stage-id`, so the server cannot start"
-        advice = "use `replica_policy: legacy`, or start every stage with one command"
-        yield clash([policy, role], "needs-one-process", message, advice)
+    if policy is None or policy.value != "least_sessions" or resolution.session_mode != "duplex":
+        return
+    if resolution.is_split:
+        way, remedy = "the split layout", "`--layout single`"
+    elif "stage_id" in resolution.flags:
+        way, remedy = "`--stage-id`", "start every stage with one command"
+    else:
+        return
+    message = f"`replica_policy: least_sessions` cannot be combined with {way}, so the server cannot start"
+    yield clash(
+        [policy, _cause(resolution)], "needs-one-process", message, f"use `replica_policy: legacy`, or {remedy}"
+    )
+
+
+def _cause(resolution: Resolution) -> Node | None:
+    """What puts the stages in processes of their own."""
+    options = resolution.inputs.launcher_options
+    if options and resolution.is_split:
+        return options.node("--layout") or options.node("--backend") or options.node("--place")
+    return resolution.flags.nodes.get("stage_id")
 
 
 def _mps(resolution: Resolution) -> Iterator[Finding]:
@@ -31,6 +61,10 @@ def _mps(resolution: Resolution) -> Iterator[Finding]:
         yield clash([node], "needs-one-process", f"`cuda_mps: true` does not run on {platform}", advice)
         return
     local, advice = local_stages(resolution), "set `cuda_mps: false`"
+    if resolution.is_split:
+        message = "`cuda_mps` needs every stage in one process, and the split layout gives each its own"
+        yield clash([node, _cause(resolution)], "needs-one-process", message, f"{advice}, or use `--layout single`")
+        return
     if remote := [stage.label for stage in resolution.stages if stage not in local]:
         message = f"`cuda_mps` needs every stage in one process, and `--stage-id` leaves {listing(remote)} to another"
         yield clash([node, resolution.flags.nodes["stage_id"]], "needs-one-process", message, advice)

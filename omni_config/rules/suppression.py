@@ -55,8 +55,8 @@ def apply_ignores(findings: Sequence[Finding], resolution: Resolution) -> list[F
 
 
 def can_be_ignored(finding: Finding, resolution: Resolution) -> bool:
-    """A check must never pass on inputs that the engine's resolver refuses."""
-    return finding.severity != "error" or resolution.ledger.resolves
+    """A check must never pass on inputs that the engine's resolver or the launcher refuses."""
+    return finding.severity != "error" or (resolution.ledger.resolves and finding.fault != "launcher-option")
 
 
 def covers(ignore: Ignore, finding: Finding) -> bool:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from omni_config import CheckResult, mask_argv
-from omni_config.text.wording import listing
 from omni_launch.contracts.backend import Opened
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.spec import LOCAL_HOST, Lineup
@@ -48,11 +47,6 @@ class ByHandBackend:
     @contextmanager
     def open(self, checked: CheckResult, folder: Path, grace: float) -> Iterator[Opened]:
         whole = per_host.describe(checked, self.options)
-        if self.host is None:
-            raise LaunchError(
-                "A placed plan is started on each of its hosts: add --on-host with "
-                f"{listing(whole.needs, 'or')} (--dry-run prints the commands), or use --backend ray."
-            )
         share = self.describe(checked)
         if share.master and len(whole.needs) > 1:
             # A stage that knows its own address waits for the name to appear, as it must when a frontend's pod is new.

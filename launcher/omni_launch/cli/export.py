@@ -54,7 +54,8 @@ def kubernetes(serve_flags: tuple[str, ...], **options: Any) -> None:
     from omni_launch.export.workloads import arrange
     from omni_launch.launch.request import ServeRequest
 
-    request = take(ServeRequest, options, serve_flags=serve_flags)
+    as_dry_run = {"--layout": options["layout"], "--dry-run": ""}
+    request = take(ServeRequest, options, serve_flags=serve_flags, launcher_options=as_dry_run)
     with request.cleanup:
         application = arrange(request.check(to_stderr), ExportOptions(**options), os.environ)
     click.echo(manifest_yaml(manifests(application)), nl=False)

@@ -3,10 +3,13 @@
 import os
 import sys
 from contextlib import closing
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
+from omni_config.model.launcher_options import CHOICES, LauncherOptions
 from omni_launch.cli.shared_options import Amount, Seconds, format_option, input_options, take, to_stderr
 from omni_launch.launch.options import RunOptions
 from omni_launch.supervise.timing import Timing
@@ -21,13 +24,13 @@ if TYPE_CHECKING:
 @input_options
 @click.option(
     "--layout",
-    type=click.Choice(["single", "split"]),
+    type=click.Choice(CHOICES["--layout"]),
     help="One `vllm serve`, or a frontend and one process for each replica.  [default: single]",
 )
 @click.option("--name", metavar="NAME", help="The run's name.  [default: the model's, with a number if that is in use]")
 @click.option(
     "--restart",
-    type=click.Choice(["on-failure", "never"]),
+    type=click.Choice(CHOICES["--restart"]),
     default="on-failure",
     help="Whether to restart a role that fails.",
 )
@@ -67,14 +70,14 @@ if TYPE_CHECKING:
 @click.option(
     "--weights-validation",
     "validation",
-    type=click.Choice(["metadata", "full"]),
+    type=click.Choice(CHOICES["--weights-validation"]),
     default=WeightsPolicy.validation,
     help="`full` checksums the host weight store before any stage starts.",
 )
 @click.option(
     "--weights-admission",
     "admission",
-    type=click.Choice(["concurrent", "serialized"]),
+    type=click.Choice(CHOICES["--weights-admission"]),
     default=WeightsPolicy.admission,
     help="`serialized` starts one stage at a time on a store.",
 )
@@ -82,7 +85,7 @@ if TYPE_CHECKING:
 @click.option(
     "--weights-registration",
     "registration",
-    type=click.Choice(["on", "off"]),
+    type=click.Choice(CHOICES["--weights-registration"]),
     default=WeightsPolicy.registration,
     help="`off` sets pin_cpu_memory: false on diffusion stages.",
 )
@@ -95,7 +98,7 @@ if TYPE_CHECKING:
 )
 @click.option("--on-host", metavar="HOST", help="Run what --place gives to this host.")
 @click.option("--own-address", metavar="ADDRESS", help="With --on-host: where other stages reach this host's.")
-@click.option("--backend", type=click.Choice(["local", "ray"]), default="local", help="Where the roles run.")
+@click.option("--backend", type=click.Choice(CHOICES["--backend"]), default="local", help="Where the roles run.")
 @click.option("--ray-cluster", metavar="ADDRESS", help="Ray's head, as HOST:PORT.  [default: this machine's]")
 @click.option("--ray-wait", type=Seconds(), help="Wait this long for a busy or growing cluster.")
 @click.option("--dry-run", is_flag=True, help="Print the processes and start nothing. Needs no engine.")
@@ -109,9 +112,9 @@ def serve(serve_flags: tuple[str, ...], secrets_from_env: bool, output_format: s
     if not serve_flags and given["plan_file"] is None:
         raise click.UsageError("Give a MODEL or --plan.")
     options = take(RunOptions, given, command_line=sys.argv[1:])
-    if output_format != "text" and not options.dry_run:
-        raise click.UsageError("--format goes with --dry-run; `omni-launch status --format json` describes a run.")
-    _refuse_options_of_another_backend(options)
+    typed = _typed_options(click.get_current_context())
+    for _, misuse in LauncherOptions(typed).misuses():
+        raise click.UsageError(f"{misuse}.")
 
     from omni_launch.cli.display import Display
     from omni_launch.launch.assembly import launch
@@ -122,7 +125,7 @@ def serve(serve_flags: tuple[str, ...], secrets_from_env: bool, output_format: s
         from omni_launch.export.secrets import filled_in
 
         serve_flags = filled_in(serve_flags, os.environ)
-    request = take(ServeRequest, given, serve_flags=serve_flags)
+    request = take(ServeRequest, given, serve_flags=serve_flags, launcher_options=typed)
     with request.cleanup, choose(request, options, take(WeightsPolicy, given), to_stderr) as choices:
         if options.dry_run:
             _print_dry_run(choices, output_format)
@@ -131,14 +134,17 @@ def serve(serve_flags: tuple[str, ...], secrets_from_env: bool, output_format: s
             sys.exit(launch(choices, display, click.echo))
 
 
-def _refuse_options_of_another_backend(options: RunOptions) -> None:
-    if options.own_address is not None and options.on_host is None:
-        raise click.UsageError("--own-address goes with --on-host.")
-    if options.backend == "ray":
-        if options.on_host is not None:
-            raise click.UsageError("--backend ray starts the roles of every host, so it takes no --on-host.")
-    elif (options.ray_cluster, options.ray_wait) != (None, None):
-        raise click.UsageError("--ray-cluster and --ray-wait go with --backend ray.")
+def _typed_options(context: click.Context) -> dict[str, str]:
+    """Those that are no fields of `ServeRequest`, which gives its own to the check."""
+    from omni_launch.launch.request import ServeRequest
+
+    own = {field.name for field in fields(ServeRequest)}
+    return {
+        option.opts[0]: str(context.params[option.name])
+        for option in context.command.params
+        if option.name and option.name not in own
+        if context.get_parameter_source(option.name) == ParameterSource.COMMANDLINE
+    }
 
 
 def _print_dry_run(choices: "Choices", output_format: str) -> None:

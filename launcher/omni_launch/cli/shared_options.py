@@ -9,11 +9,11 @@ from typing import Any, TypeVar, cast
 
 import click
 
+from omni_config.model.launcher_options import MOST_SECONDS
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 Options = TypeVar("Options")
-
-_MOST_SECONDS = 10**6
 
 
 class Seconds(click.FloatRange):
@@ -26,8 +26,8 @@ class Seconds(click.FloatRange):
         seconds = float(super().convert(value, param, ctx))
         if math.isnan(seconds):
             self.fail(f"{value} is not a number of seconds.", param, ctx)
-        if seconds > _MOST_SECONDS:
-            self.fail(f"{value} is more than the limit of {_MOST_SECONDS} seconds.", param, ctx)
+        if seconds > MOST_SECONDS:
+            self.fail(f"{value} is more than the limit of {MOST_SECONDS} seconds.", param, ctx)
         return seconds
 
     def _describe_range(self) -> str:

@@ -89,16 +89,11 @@ class _ProcessLayout:
 
     def lineup(self) -> Lineup:
         plan, flags = self.plan, self.typed
-        if not self.model:
-            raise LaunchError("There is no model to serve: give one, as in `omni-launch serve MODEL`.")
-        if self.split and "stage_id" in flags:
-            raise LaunchError("--layout split runs every role and --stage-id runs one: use only one of them.")
+        assert self.model is not None
         if self.split:
             roles = self._split()
         elif "stage_id" in flags:
             roles = [self._one_role(str(flags.get("stage_id")))]
-        elif self.placement and len(self.placement.stages_by_host()) > 1:
-            raise LaunchError("--layout single runs on one host, but --place names several: use --layout split.")
         else:
             roles = [(self._process("server", [], is_head=True, stages=self.stages), list(self.replicas))]
 
@@ -140,7 +135,6 @@ class _ProcessLayout:
         )
 
     def _split(self) -> list[tuple[ProcessSpec, list[Replica]]]:
-        self._refuse_what_needs_one_process()
         frontend = self._frontend()
         # The frontend's INFO lines are the only sign that a replica has attached.
         if self.options.environ.get("VLLM_LOGGING_LEVEL", "INFO").upper() not in ("INFO", "DEBUG"):
@@ -241,21 +235,6 @@ class _ProcessLayout:
 
     def _replicas(self, stage: StagePlan) -> list[Replica]:
         return [replica for replica in self.replicas if replica.stage_id == stage.stage_id]
-
-    def _refuse_what_needs_one_process(self) -> None:
-        deploy = self.plan.deploy if self.plan else {}
-        settings = {
-            "--api-server-count above 1": (self.typed.get("api_server_count") or 1) > 1,
-            "`cuda_mps: true`": deploy.get("cuda_mps"),
-            "`replica_policy: least_sessions`": deploy.get("duplex_session", {}).get("replica_policy")
-            == "least_sessions",
-        }
-        for setting, is_used in settings.items():
-            if is_used:
-                raise LaunchError(
-                    f"The engine refuses {setting} when stages run in processes of their own: "
-                    "change that, or use --layout single."
-                )
 
     def _refuse_hidden_devices(self, stage: StagePlan, devices: tuple[str, ...]) -> None:
         if self.mask is None or (self.platform == "cpu" and not self.mask):

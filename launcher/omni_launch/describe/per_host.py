@@ -5,8 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 from omni_config import CheckResult
-from omni_config.text.wording import listing
-from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.spec import Lineup
 from omni_launch.describe import layout
 from omni_launch.describe.layout import LayoutOptions
@@ -15,22 +13,14 @@ from omni_launch.describe.layout import LayoutOptions
 def describe(checked: CheckResult, options: LayoutOptions) -> Lineup:
     """For hosts that each start their own share."""
     layout.plan_of(checked, "--on-host")
-    if checked.placement is None:
-        raise LaunchError("--on-host runs one host's share of a placed plan: add --place STAGES=HOST.")
+    assert checked.placement is not None
     # Every host must arrive at the same port, so it cannot depend on what is free here.
     options = replace(options, master_address=checked.placement.frontend, master_port=LayoutOptions.master_port)
-    whole = layout.describe(checked, options)
-    if whole.master and whole.master[0] in ("0.0.0.0", "*", "::"):
-        raise LaunchError(
-            f"The frontend tells the stages to connect to the master address, so {whole.master[0]} cannot work: "
-            "give --omni-master-address its address on your private network."
-        )
-    return whole
+    return layout.describe(checked, options)
 
 
 def share(whole: Lineup, name: str, own_address: str | None) -> Lineup:
-    if (host := name.lower()) not in whole.needs:
-        raise LaunchError(f"--place gives nothing to `{name}`; --on-host takes {listing(whole.needs, 'or')}.")
+    host = name.lower()
     added = ("--omni-replica-address", own_address) if own_address else ()
     here = tuple(
         spec if spec.is_head else replace(spec, argv=(*spec.argv, *added))

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from omni_config import CheckResult, Plan, ServeFlags, mask_argv
+from omni_config.model.keys import REPLICA_SETTINGS
 from omni_config.model.placement import FRONTEND, Placement
 from omni_config.text.wording import listing, printable
 from omni_config.text.yaml_output import to_yaml
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.describe import per_host
-from omni_launch.describe.difference import REPLICA_SETTINGS
 from omni_launch.describe.groups import device_count, grouped, new_warnings, portable
 from omni_launch.describe.layout import DEFAULT_PORT, DEPLOY_FILE, LayoutOptions, plan_of
 from omni_launch.describe.variables import left_behind, travelling
@@ -129,8 +129,6 @@ def _placed_in_pods(checked: CheckResult, options: ExportOptions) -> tuple[Check
     placement = grouped(checked, lambda _, stages: _component(stages), split=split).placement
     assert placement is not None
     hosts = placement.stages_by_host()
-    if len(hosts) > 1 and not split:
-        raise LaunchError("--layout single makes one pod, but --place names several hosts: use --layout split.")
     head = FRONTEND if split else "server"
     saves_a_gpu = _frontend_devices(plan_of(checked, "An export")) > 0
     shared = by_user or not split or (saves_a_gpu if options.share_frontend is None else options.share_frontend)

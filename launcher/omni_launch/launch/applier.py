@@ -3,11 +3,11 @@
 import threading
 from collections.abc import Callable
 
-from omni_config import CheckResult
+from omni_config import CheckResult, compare
+from omni_config.model.restart import Restart
 from omni_config.text.wording import listing
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.spec import LOCAL_HOST, Lineup
-from omni_launch.describe.difference import Difference, difference
 from omni_launch.launch.amended import amended
 from omni_launch.launch.choices import with_chosen_port
 from omni_launch.launch.last_applied import LastApplied
@@ -63,8 +63,8 @@ class Applier:
         target = self._site.lineup(checked)
         if target.external_stages or target.endpoint is None:
             raise LaunchError("--stage-id would leave a part of the deployment to others: stop it and serve again.")
-        found = difference(self.checked, checked)
-        steps, downtime = self._plan(running, target, found)
+        found = compare(self.checked, checked, ("running", "new"))
+        steps, downtime = self._plan(running, target, found.restart)
         caller.say(found.text or "The settings mean the same as those that are running.")
         if found.text:
             lines = (
@@ -94,15 +94,13 @@ class Applier:
         except LaunchError as error:
             raise LaunchError(f"{error}\nNothing was changed.") from None
 
-    def _plan(self, running: Lineup, target: Lineup, found: Difference) -> tuple[list[Step] | None, str | None]:
+    def _plan(self, running: Lineup, target: Lineup, restart: Restart) -> tuple[list[Step] | None, str | None]:
         """The steps, or None to restart everything, and why that interrupts service if it does."""
-        if not found.text:
+        if restart.extent == "nothing":
             return [], None
-        if running.master is None or running.processes[0].stages:
-            return None, "One process serves everything, so it has to restart; a run with --layout split need not."
-        if found.held_by_frontend:
-            return None, f"The frontend has to restart for {listing(found.held_by_frontend)}."
-        steps = plan_steps(running.processes, target.processes, found.changed_stages)
+        if restart.extent == "everything":
+            return None, restart.reason
+        steps = plan_steps(running.processes, target.processes, frozenset(restart.replaced))
         if steps and self._supervisor.unsteered:
             return None, f"Everything has to restart, because {self._supervisor.unsteered}."
         if lone := [step.old for step in steps if step.interrupts and step.old]:

@@ -27,8 +27,6 @@ def launch(choices: Choices, listener: Listener, show_report: Callable[[str], No
     options, checked, preview = choices.options, choices.checked, choices.preview
     if not sys.platform.startswith("linux"):
         raise LaunchError("vLLM-Omni runs on Linux only; --dry-run works anywhere.")
-    if preview.endpoint is None and (options.smoke or options.probe_interval):
-        raise LaunchError("A headless stage takes no requests: give --smoke and --probe-interval to its frontend.")
     role = preview.processes[0].name if "stage_id" in checked.flags else None
     name = default_name(preview.model, role) if options.name is None else options.name
     with ExitStack() as stack:

@@ -11,7 +11,6 @@ from omni_launch.backends.by_hand import ByHandBackend
 from omni_launch.backends.local import LocalBackend
 from omni_launch.backends.ray.backend import RayBackend
 from omni_launch.contracts.backend import Backend
-from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.policy import StartPolicy
 from omni_launch.contracts.spec import LOCAL_HOST, Lineup
 from omni_launch.describe.layout import DEFAULT_PORT, LayoutOptions, plan_of
@@ -99,19 +98,11 @@ def _master_port(flags: ServeFlags, options: RunOptions, held: HeldPorts) -> int
 
 def _backend(checked: CheckResult, options: RunOptions, layout: LayoutOptions, ports: HeldPorts) -> Backend:
     if options.backend == "ray":
-        _refuse_stage_id(checked, "--backend ray")
         ports.close()  # The frontend's node holds them, and may be this machine.
         return RayBackend(layout, options.ray_cluster, options.ray_wait)
-    if options.on_host is not None:
-        _refuse_stage_id(checked, "--on-host")
     if options.on_host is not None or (checked.placement and "stage_id" not in checked.flags):
         return ByHandBackend(layout, options.on_host, options.own_address, options.command_line, ports)
     return LocalBackend(layout, ports)
-
-
-def _refuse_stage_id(checked: CheckResult, option: str) -> None:
-    if "stage_id" in checked.flags:
-        raise LaunchError(f"{option} chooses the roles and so does --stage-id: use only one of them.")
 
 
 def default_grace(checked: CheckResult) -> float:

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,6 +30,8 @@ class ServeRequest:
     target: str | None = None
     gpus: str | None = None
     place: Sequence[str] = ()
+    launcher_options: Mapping[str, str] | None = None
+    """The command's other options, for the rules to judge."""
     guess: bool = True
     """Whether a name may stand in for a model that cannot be read. A wrong guess could refuse what works."""
     cleanup: ExitStack = field(default_factory=ExitStack, compare=False)
@@ -53,7 +55,8 @@ class ServeRequest:
         if not checked.ok:
             # Only a command line that the launcher does not rewrite can be handed on with its faults.
             is_rewritten = self.self_contained or "stage_id" in checked.flags or "headless" in checked.flags
-            if is_certain or is_rewritten or checked.release is None:
+            is_refused = any(finding.fault == "launcher-option" for finding in checked.findings)
+            if is_certain or is_rewritten or is_refused or checked.release is None:
                 raise CheckFailed("The check failed, so nothing was started.")
             say(f"These errors hold for vllm-omni {checked.release.version}, so the installed one is left to judge.")
         return checked
@@ -66,7 +69,7 @@ class ServeRequest:
             # Between the two, it also ends a list of values that would swallow a typed model.
             before, after = ([token for token in part if token != "--omni"] for part in (leading, flags))
             flags = [*before, "--omni", *after]
-        return check(serve_flags=flags, launched=True, **given | changes)
+        return check(serve_flags=flags, launched=True, launcher_options=self.launcher_options, **given | changes)
 
     def _check_saved(self, saved: Plan) -> CheckResult:
         """Checked afresh: the file may have been edited, and further flags may have been typed."""
@@ -92,8 +95,6 @@ class ServeRequest:
         )
         if checked.release and checked.flags.get("deploy_config") != deploy_file:
             raise fixed
-        if checked.ok and not checked.flags.model:
-            raise LaunchError("The plan names no model: give one, as in `omni-launch serve MODEL --plan FILE`.")
         return checked
 
 

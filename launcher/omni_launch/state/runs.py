@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from omni_config.model.launcher_options import RUN_NAME
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.machine import guardian, proc
 from omni_launch.machine.private_files import owner_only, write_json
@@ -24,8 +25,6 @@ from omni_launch.state.record import Launcher, RunRecord, Status
 HEARTBEAT_SECONDS = 10
 _UNHEARD_SECONDS = 120
 _RECORD_SECONDS = 1
-
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,79}")
 
 
 def home() -> Path:
@@ -43,7 +42,7 @@ class Run:
     """One named run's folder."""
 
     def __init__(self, name: str) -> None:
-        if not _NAME.fullmatch(name):
+        if not RUN_NAME.fullmatch(name):
             raise LaunchError(
                 f"{name!r} cannot name a run: use up to 80 letters, digits, '.', '_' and '-', a letter or digit first."
             )
@@ -275,7 +274,7 @@ def _await_exit(process: tuple[int, int], seconds: float) -> None:
 
 def all_runs() -> list[Run]:
     names = {path.parent.name for path in (home() / "runs").glob("*/state.json")} | control.listening_names(home())
-    return [run for name in sorted(names) if _NAME.fullmatch(name) and (run := Run(name)).exists()]
+    return [run for name in sorted(names) if RUN_NAME.fullmatch(name) and (run := Run(name)).exists()]
 
 
 def numbered_runs(name: str) -> list[Run]:

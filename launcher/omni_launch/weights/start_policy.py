@@ -2,10 +2,8 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,13 +35,6 @@ def _opens_store(checked: "CheckResult", stage: "StagePlan") -> bool:
     """Any diffusion stage accepts the settings of a store, but few read them."""
     settings = checked.settings.get(stage.stage_id, ())
     return not any(it.address == (HOST_WEIGHT_MODE,) and it.fate.status == "ignored" for it in settings)
-
-
-def _replicas_started(spec: ProcessSpec, stage: "StagePlan") -> int:
-    if spec.is_head and spec.stage_id is None:
-        return stage.num_replicas
-    counts = re.findall(r"--omni[-_]dp[-_]size[-_]local[ =](\d+)", " ".join(spec.argv))
-    return int(counts[-1]) if counts else 1
 
 
 @dataclass
@@ -85,15 +76,12 @@ class WeightsPolicy(StartPolicy):
             return
         if self.registration == "off":
             _announce_registration(plan.stages, say)
-        self._refuse_remote_stores(plan, processes)
         here = {stage_id for spec in processes if spec.host == LOCAL_HOST for stage_id in spec.stages}
         stages = [stage for stage in plan.stages if stage.stage_id in here]
         self._roots = {stage.stage_id: root for stage in stages if (root := _store_root(stage))}
         if not self._roots:
             for flag in self._host_flags:
                 say(f"warning: {flag} has no effect, because no stage here has a host weight store")
-        if self.admission == "serialized":
-            self._refuse_shared_starts(stages, processes)
         for root in dict.fromkeys(self._roots.values()):
             users = [stage for stage in stages if self._roots.get(stage.stage_id) == root]
             try:
@@ -107,28 +95,6 @@ class WeightsPolicy(StartPolicy):
 
     def leave(self, spec: ProcessSpec) -> None:
         self._gate.leave(spec.name)
-
-    def _refuse_remote_stores(self, plan: "Plan", processes: Sequence[ProcessSpec]) -> None:
-        with_store = {stage.stage_id for stage in plan.stages if _store_root(stage)}
-        for spec in processes:
-            if self._host_flags and spec.host != LOCAL_HOST and with_store.intersection(spec.stages):
-                raise WeightsError(
-                    f"{self._host_flags[0]} acts on the launcher's own host, but {spec.name} has its store on "
-                    f"{spec.host}; run `omni-launch serve --stage-id` there"
-                )
-
-    def _refuse_shared_starts(self, stages: list["StagePlan"], processes: Sequence[ProcessSpec]) -> None:
-        for spec in processes:
-            starts: Counter[Path] = Counter()
-            for stage in stages:
-                if stage.stage_id in spec.stages and stage.stage_id in self._roots:
-                    starts[self._roots[stage.stage_id]] += _replicas_started(spec, stage)
-            for root, count in starts.items():
-                if count > 1:
-                    raise WeightsError(
-                        f"--weights-admission serialized cannot order the {count} replicas that one process starts "
-                        f"against {root}; give each a process of its own, as --layout split does"
-                    )
 
     def _check_store(self, root: Path, stages: list["StagePlan"], is_opened: bool, say: Say) -> None:
         def refuse(problems: list[str]) -> None:

@@ -5,7 +5,8 @@ too-few-gpus:
   summary: A stage sits on a GPU that the container, the job or `CUDA_VISIBLE_DEVICES` does not give the command.
   details: >-
     Where all of a stage's ids lie beyond `CUDA_VISIBLE_DEVICES`, the engine takes them for the machine's own ids. It
-    may then start on a GPU that was meant to stay hidden, so that case is a warning.
+    may then start on a GPU that was meant to stay hidden, so that case is a warning, except in the split layout of
+    `omni-launch`, which refuses it.
   bad: |
     # serve.sh
     docker run --gpus 1 vllm/vllm-omni:v0.30.0 vllm serve Qwen/Qwen3-Omni-30B-A3B-Instruct --omni

@@ -99,6 +99,7 @@ needs-one-process:
   details: >-
     From 0.32 these are `replica_policy: least_sessions` and `cuda_mps`, which several bundled files set. `cuda_mps`
     also needs the CUDA platform, and each stage to be an LLM stage with one GPU number in `devices` for each replica.
+    The split layout of `omni-launch` rules these out as `--stage-id` does, and an `--api-server-count` above 1.
   bad: |
     pipeline: qwen3_tts
     cuda_mps: true

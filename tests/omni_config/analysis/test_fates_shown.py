@@ -7,7 +7,7 @@ import pytest
 from rich.console import Console
 
 from omni_config.analysis import analyse
-from omni_config.diff.compare import Side, compare
+from omni_config.diff.compare import Side, differences_of_plans
 from omni_config.project.deployment import Deployment
 from omni_config.render.explanation import explanation
 from omni_config.render.plan_text import plan_text
@@ -45,7 +45,7 @@ def test_what_a_stage_never_reads_is_dead_to_every_command(tmp_path, start, sett
     sides = [
         (name, Deployment.of(Inputs(tmp_path / name, serve_flags=flags))) for name in ("without.yaml", "with.yaml")
     ]
-    assert compare(*Side.pair(*sides)) == []
+    assert differences_of_plans(*Side.pair(*sides)) == []
 
 
 def test_render_shows_each_replica_that_a_role_starts(tmp_path):
@@ -88,7 +88,7 @@ def test_the_commands_give_each_setting_the_same_fate(tmp_path, target):
             if finding.node and re.search("(has|have) no effect|changes nothing", finding.message)
             for setting in finding.node.settings()
         }
-        compared = {it.b.node for it in compare(nothing, Side.of("case", analysis)) if it.b}
+        compared = {it.b.node for it in differences_of_plans(nothing, Side.of("case", analysis)) if it.b}
         rendered = printed(plan_text(analysis))
         for setting, fate in resolution.fates():
             # A value for one stage has one fate; one for all may have another on each.

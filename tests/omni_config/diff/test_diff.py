@@ -34,7 +34,7 @@ SAME = {
 def test_what_does_not_change_the_plan_is_no_difference(name):
     write(a=FLAT, b=SAME[name])
     result = run("diff", "a.yaml", "b.yaml")
-    assert (result.exit_code, result.output) == (0, "")
+    assert (result.exit_code, result.stdout) == (0, "")
 
 
 def test_text_gives_each_value_with_its_place():
@@ -56,6 +56,12 @@ def test_text_gives_each_value_with_its_place():
         "edge 0 -> 1",
         "- extra.codec_chunk_frames: 25  a.yaml:9",
         "+ extra.codec_chunk_frames: 50  b.yaml:2",
+        "",
+        "findings",
+        '+ note[device-template]: `devices: "0"` is a template: the replicas of stage 1 (code2wav) get "0" and "1"'
+        "  b.yaml:16",
+        "",
+        "The frontend has to restart for the connector from stage 0 to stage 1.",
         "",
         "3 differences",
     ]

@@ -10,7 +10,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from omni_config import compile_plan
-from omni_config.diff.compare import Side, compare
+from omni_config.diff.compare import Side, differences_of_plans
 from omni_config.merge.merger import merge
 from omni_config.project.deployment import Deployment
 from omni_config.resolve.inputs import Inputs
@@ -121,7 +121,9 @@ class Folder(tempfile.TemporaryDirectory):
 
     def differences(self, one, other, platform):
         files = self.add("a", one), self.add("b", other)
-        return compare(*Side.pair(*((it, Deployment.of(Inputs(it, target=TARGET, platform=platform))) for it in files)))
+        return differences_of_plans(
+            *Side.pair(*((it, Deployment.of(Inputs(it, target=TARGET, platform=platform))) for it in files))
+        )
 
 
 @examples

@@ -267,8 +267,8 @@ def test_missing_model(arguments):
 @pytest.mark.parametrize(
     ("arguments", "setting"),
     [
-        ([TTS, "--api-server-count", "2"], "--api-server-count above 1"),
-        ([TTS, "--deploy-config", "qwen3_tts_high_concurrency_mrv2_single_gpu.yaml"], "`cuda_mps: true`"),
+        ([TTS, "--api-server-count", "2"], "`--api-server-count`"),
+        ([TTS, "--deploy-config", "qwen3_tts_high_concurrency_mrv2_single_gpu.yaml"], "`cuda_mps`"),
         (["openbmb/MiniCPM-o-4_5", "--deploy-config", "sessions.yaml"], "`replica_policy: least_sessions`"),
     ],
 )
@@ -279,4 +279,4 @@ def test_what_the_engine_refuses_with_remote_stages(arguments, setting, tmp_path
     )
     assert serve(*arguments, "--target", "0.32.0rc1").exit_code == 0
     result = serve(*arguments, "--target", "0.32.0rc1", "--layout", "split")
-    assert (result.exit_code, f"The engine refuses {setting}" in result.stderr) == (1, True)
+    assert (result.exit_code, f"error[needs-one-process]: {setting}" in result.stderr) == (1, True)

@@ -58,13 +58,13 @@ def test_a_saved_plan_keeps_its_placement(bench, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "complaint"),
     [
-        (APART, "add --on-host with host-a or host-b"),
-        ((*APART, "--on-host", "host-c"), "--on-host takes host-a or host-b"),
+        (APART, "add `--on-host` with host-a or host-b"),
+        ((*APART, "--on-host", "host-c"), "`--on-host` takes host-a or host-b"),
         ((*APART, "--on-host", "host-a", "--omni-master-address", "0.0.0.0"), "0.0.0.0 cannot work"),
-        ((*APART, "--layout", "single"), "--place names several"),
-        (("--on-host", "host-a"), "add --place"),
-        (("--ray-cluster", "127.0.0.1:6379"), "go with --backend ray"),
-        ((*APART, "--on-host", "host-a", "--backend", "ray"), "takes no --on-host"),
+        ((*APART, "--layout", "single"), "`--place` names several"),
+        (("--on-host", "host-a"), "add `--place"),
+        (("--ray-cluster", "127.0.0.1:6379"), "goes with `--backend ray`"),
+        ((*APART, "--on-host", "host-a", "--backend", "ray"), "takes no `--on-host`"),
     ],
 )
 def test_refusals(bench, arguments, flags, complaint):

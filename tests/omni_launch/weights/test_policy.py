@@ -130,8 +130,6 @@ def test_a_root_below_a_file_is_refused(root):
 def test_only_the_stores_of_this_launcher_s_roles_are_checked(root):
     stages = stage(), stage(root, "required")
     assert prepare(*stages, processes=[FRONTEND, role(0), role(1, host="gpu2")])[1] == ""
-    with pytest.raises(WeightsError, match="stage1 has its store on gpu2"):
-        prepare(*stages, processes=[role(1, host="gpu2")], validation="full")
 
 
 def test_a_flag_without_a_store_is_said_to_do_nothing():
@@ -181,14 +179,6 @@ def test_a_role_with_two_stores_never_holds_just_one(tmp_path):
     serialized(stage(tmp_path / "b")).try_enter(role(0))
     assert serialized(stage(tmp_path / "a"), stage(tmp_path / "b")).try_enter(both) is not None
     assert serialized(stage(tmp_path / "a")).try_enter(role(0)) is None
-
-
-def test_replicas_that_one_process_starts_cannot_be_serialized(root):
-    serialized(stage(root, replicas=2), processes=[FRONTEND, role(0), role(0, "twin")])
-    with pytest.raises(WeightsError, match=r"2 replicas.*--layout split"):
-        serialized(stage(root, replicas=2), processes=[role(0, is_head=True)])
-    with pytest.raises(WeightsError, match="3 replicas"):
-        serialized(stage(root), processes=[ProcessSpec("stage", ("--omni-dp-size-local", "3"), stages=(0,))])
 
 
 def parse(*args):

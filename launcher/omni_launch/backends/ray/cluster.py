@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
 
 import ray
 
+from omni_config.model.launcher_options import host_and_port
 from omni_launch.backends.ray.resources import Bundle, RayNode, inventory, shortages, why_pending
 from omni_launch.contracts.errors import LaunchError
 
@@ -143,15 +143,11 @@ def _too_small(problems: Sequence[str], bundles: Sequence[Bundle]) -> LaunchErro
 
 
 def _require_listener(address: str) -> None:
-    try:
-        parts = urlsplit(f"//{address}")
-        host, port = parts.hostname, parts.port
-    except ValueError:
-        host = port = None
-    if not host or not port or parts.path:
+    # The check has seen --ray-cluster, but not RAY_ADDRESS.
+    if (head := host_and_port(address)) is None:
         raise LaunchError(f"`{address}` does not name a Ray cluster: give its head as HOST:PORT, as in 10.0.0.1:6379.")
     try:
-        socket.create_connection((host, port), _CONNECT_SECONDS).close()
+        socket.create_connection(head, _CONNECT_SECONDS).close()
     except (OSError, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or error
         raise LaunchError(f"Cannot reach the Ray cluster at {address} (--ray-cluster): {reason}.") from None
