@@ -1,8 +1,7 @@
 """The record of what became of each written setting."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from omni_config.model.findings import Fault, Finding
 from omni_config.model.nodes import Node, Unknown
@@ -15,8 +14,7 @@ Status = Literal["refused", "in-force", "unknown", "overridden", "ignored"]
 _PRECEDENCE: tuple[Status, ...] = ("refused", "in-force", "unknown", "overridden", "ignored")
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(NamedTuple):
     status: Status
     reason: Reason | None = None
     detail: str = ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from omni_config.model.nodes import Location, Node
 from omni_config.model.rule_names import RuleName
@@ -34,8 +34,7 @@ class Related:
         return cls(place.file, place.line, place.column, message)
 
 
-@dataclass(frozen=True)
-class Fix:
+class Fix(NamedTuple):
     """An edit of the deploy file that mends a finding."""
 
     action: Literal["remove", "rename", "replace"]

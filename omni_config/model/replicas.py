@@ -8,6 +8,8 @@ from omni_config.model.unknowns import OrUnknown
 
 @dataclass(frozen=True)
 class Replica:
+    """One copy of a stage, and where it runs."""
+
     stage_id: int
     number: int
     """Counts from 0 within its stage."""

@@ -21,8 +21,10 @@ def _no_readers(path: str) -> Sequence["Deployment"]:
     return ()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Deployment:
+    """What `locate` yields and `analyse` takes."""
+
     place: Location
     """A deploy file has no line. A deployment that is given by options alone has no file either."""
     inputs: Inputs

@@ -130,7 +130,8 @@ def _name_set(release: Release, group: str) -> frozenset[str]:
 @cache
 def _read_table(path: Path) -> Any:
     try:
-        return json.loads(path.read_bytes(), object_hook=_restore_keys)
+        content = path.read_bytes()
+        return json.loads(content, object_hook=_restore_keys if b"$pairs" in content else None)
     except (OSError, ValueError) as error:
         message = f"the release data cannot be read: {error}"
         raise refusal(Location(str(path)), "unreadable-file", message, "run `omni-config sync` again") from None

@@ -14,8 +14,10 @@ PLATFORMS = ("cuda", "rocm", "npu", "xpu", "musa", "cpu")
 ALL_PLATFORMS = "all"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Inputs:
+    """What the user gave, completed from the command and the project."""
+
     file: str | Path | None = None
     model: str | None = None
     pipeline: str | None = None

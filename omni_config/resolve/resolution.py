@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from omni_config.model.fates import Outcome, Record
 from omni_config.model.nodes import Node, Unknown
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from omni_config.model.plan import Plan
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ResolvedStage:
     """What a stage is given, by key. `Resolution.settings` lists the same with each one's fate."""
 
@@ -53,8 +53,7 @@ class ResolvedStage:
         return self.topology.label
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(NamedTuple):
     """An edge that has a connector."""
 
     from_stage: str
@@ -124,7 +123,7 @@ class Merged:
         return hiding or self.merged.get(name)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Resolution(Merged):
     """As much as could be worked out. Whatever the engine would refuse is in `ledger.findings`."""
 

@@ -18,7 +18,7 @@ from omni_config.resolve.resolution import Link, Merged
 from omni_config.sources.files import Document
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class StageEntry:
     """A stage as the deploy file gives it, split as the engine splits it."""
 
@@ -29,8 +29,10 @@ class StageEntry:
     """Every other key."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class WorkingStage:
+    """What becomes a `ResolvedStage`."""
+
     topology: StageTopology
     listed_at: Node | None = None
     nodes: dict[str, Node] = field(default_factory=dict)
@@ -54,8 +56,10 @@ class WorkingStage:
         return self.topology.label
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Working(Merged):
+    """What becomes a `Resolution`."""
+
     inputs: Inputs
     release: Release
     flags: ServeFlags

@@ -1,7 +1,6 @@
 """A fix is safe only if its proof rests on no guess: of the release, the pipeline, a variable or who uses the file."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from omni_config.model.findings import Fix
 from omni_config.model.keys import CONNECTOR_MAPS
@@ -25,7 +24,7 @@ def vetted(fix: Fix, resolution: Resolution) -> Fix | None:
         or (any(map(_is_named_by_overlays, fix.nodes)) and not is_never_read(fix, resolution))
         or not (can_prove(fix, resolution) or is_never_read(fix, resolution))
     ):
-        return replace(fix, safe=False)
+        return fix._replace(safe=False)
     return fix
 
 

@@ -4,8 +4,9 @@ import codecs
 import os
 import stat
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from omni_config.model import limits
 from omni_config.model.findings import ConfigError, Finding, refusal
@@ -37,8 +38,7 @@ class Relocated(bytes):
     """Where a line and column of the content lie in the file that holds it."""
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(NamedTuple):
     """One file that took part."""
 
     file: str
