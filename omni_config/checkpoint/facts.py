@@ -11,7 +11,7 @@ import yaml
 from omni_config.checkpoint.headers import Tensors, Unknown, merged
 from omni_config.checkpoint.hub import Hub
 from omni_config.checkpoint.model_files import ModelFiles, well_known
-from omni_config.checkpoint.weight_files import FolderWeights, HubWeights, WeightFiles, one_copy
+from omni_config.checkpoint.weight_files import FolderWeights, HubWeights, WeightFiles, cached_snapshot, one_copy
 from omni_config.model.hub_ids import is_hub_id
 from omni_config.releases.release import data_folder
 
@@ -48,7 +48,7 @@ class Checkpoint:
             return [Tensors(name, *counts) for name, counts in shipped.items()]
 
         def read(files: WeightFiles) -> list[Tensors]:
-            names = one_copy(files.sizes(folder), stem, str(Path(self.model, folder)))
+            names = one_copy(files, folder, stem, str(Path(self.model, folder)))
             return merged(files.headers(folder, names))
 
         if (folder, stem) not in self._tensors:
@@ -78,19 +78,9 @@ class Checkpoint:
         if os.path.isdir(self.model):
             yield FolderWeights(Path(self.model))
         elif is_hub_id(self.model):
-            if snapshot := self._snapshot():
+            if snapshot := cached_snapshot(self.model, self._revision):
                 yield FolderWeights(snapshot)
             yield self._on_the_hub
-
-    def _snapshot(self) -> Path | None:
-        from huggingface_hub import try_to_load_from_cache
-
-        names = ("config.json", "model_index.json")
-        try:
-            paths = [try_to_load_from_cache(self.model, name, revision=self._revision) for name in names]
-        except (OSError, ValueError):
-            return None
-        return next((Path(path).parent for path in paths if isinstance(path, str)), None)
 
 
 @cache

@@ -12,11 +12,16 @@ from typing import Any, NamedTuple
 _LONGEST_HEADER = 100_000_000
 """The format's own limit."""
 _LARGEST_TENSOR = 2**50
+_LFS_POINTER = b"version https://git-lfs"
 _INDEX = re.compile(r"\.([0-9]{1,6})(?=\.)")
 
 
 class Unknown(Exception):
     """A fact about a model cannot be had. The text says why."""
+
+
+class Unloadable(Unknown):
+    """The files themselves are at fault, so the engine cannot load them either."""
 
 
 class Tensors(NamedTuple):
@@ -44,16 +49,28 @@ def read_header(path: Path) -> list[Tensors]:
 def _read_header(path: Path, size: int, _version: object) -> list[Tensors]:
     try:
         with path.open("rb") as stream:
-            length = int.from_bytes(stream.read(8), "little")
+            start = stream.read(8)
+            refuse_placeholder(path, start + stream.peek())
+            length = int.from_bytes(start, "little")
             if 8 + length > min(size, _LONGEST_HEADER):
-                raise Unknown(f"{path} is cut short, or is no safetensors file")
+                raise Unloadable(f"{path} is cut short, or is no safetensors file")
             header = json.loads(stream.read(length))
         entries = {name: entry for name, entry in header.items() if name != "__metadata__"}
-        if 8 + length + max(entry["data_offsets"][1] for entry in entries.values()) > size:
-            raise Unknown(f"{path} is shorter than its header says")
+        if not entries:
+            raise Unknown(f"{path} holds no tensor")
+        if (whole := 8 + length + max(entry["data_offsets"][1] for entry in entries.values())) != size:
+            raise Unloadable(f"{path} has {size:,} bytes, where its header says {whole:,}")
         return grouped({name: (entry["dtype"], entry["shape"]) for name, entry in entries.items()})
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise Unknown(f"{path} has no valid safetensors header") from None
+        raise Unloadable(f"{path} has no valid safetensors header") from None
+
+
+def refuse_placeholder(path: Path, start: bytes) -> None:
+    """Raises Unloadable if a file of weights that starts so was never downloaded."""
+    if not start:
+        raise Unloadable(f"{path} is empty")
+    if start.startswith(_LFS_POINTER):
+        raise Unloadable(f"{path} is only a git-LFS pointer")
 
 
 def grouped(tensors: Mapping[str, tuple[Any, Any]]) -> list[Tensors]:
@@ -69,6 +86,10 @@ def grouped(tensors: Mapping[str, tuple[Any, Any]]) -> list[Tensors]:
             raise ValueError(f"{name} has no valid shape")
         groups.append(Tensors(name, len(numbers) * math.prod(shape), max(map(int, numbers)) + 1, dtype, len(shape) > 1))
     return merged(groups)
+
+
+def without_numbers(name: str) -> str:
+    return _INDEX.sub(".N", name)
 
 
 def merged(groups: Iterable[Tensors]) -> list[Tensors]:

@@ -2,16 +2,18 @@
 
 import contextlib
 import json
+import os
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
 
-from omni_config.checkpoint.headers import Tensors, Unknown, grouped, read_header
+from omni_config.checkpoint.headers import Tensors, Unknown, Unloadable, grouped, read_header, refuse_placeholder
 from omni_config.checkpoint.hub import Hub
+from omni_config.text.wording import counted, shorten
 
 _WEIGHT_FILE = re.compile(r"(?P<stem>.+?)(?:-(?P<shard>[0-9]+)-of-(?P<shards>[0-9]+))?\.safetensors")
 _USUAL_STEMS = ("model", "diffusion_pytorch_model")
@@ -20,16 +22,45 @@ _PARALLEL_REQUESTS = 8
 
 
 class WeightFiles(Protocol):
-    """Both methods raise Unknown."""
+    """Each method raises Unknown."""
 
     def sizes(self, folder: str) -> dict[str, int]:
         """The bytes of each file in one folder of the checkpoint, by its name there."""
 
+    def small_file(self, folder: str, name: str) -> Path | None:
+        """None if it is out of reach."""
+
     def headers(self, folder: str, names: list[str]) -> list[Tensors]: ...
 
 
-def one_copy(names: Iterable[str], stem: str | None, where: str) -> list[str]:
-    """The shards of one copy of the weights: a folder may hold several, in other precisions. Raises Unknown."""
+def one_copy(files: WeightFiles, folder: str, stem: str | None, where: str) -> list[str]:
+    """The files that the engine loads: a folder may also hold stale ones, and other precisions. Raises Unknown."""
+    names = files.sizes(folder).keys()
+    for index in (f"{it}.safetensors.index.json" for it in ([stem] if stem else _USUAL_STEMS)):
+        if index in names and (path := files.small_file(folder, index)):
+            return indexed_shards(path, names)
+    return _by_their_names(names, stem, where)
+
+
+def indexed_shards(index: Path, present: Collection[str]) -> list[str]:
+    """Raises Unknown."""
+    try:
+        content = index.read_bytes()
+        refuse_placeholder(index, content)
+        shards = sorted({str(PurePosixPath(name)) for name in json.loads(content)["weight_map"].values()})
+    except OSError as error:
+        raise Unknown(f"{index} cannot be read: {str(error.strerror).lower()}") from None
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        shards = []
+    if not shards:
+        raise Unloadable(f"{index} is no valid index of shards")
+    if missing := [name for name in shards if name not in present and not os.path.isfile(index.parent / name)]:
+        others = f" and {counted(len(missing) - 1, 'more shard')}" if missing[1:] else ""
+        raise Unloadable(f"{index} names {shorten(missing[0])}{others}, which the folder lacks")
+    return shards
+
+
+def _by_their_names(names: Iterable[str], stem: str | None, where: str) -> list[str]:
     copies: dict[tuple[str, int], list[str]] = defaultdict(list)
     for name in sorted(names):
         if (match := _WEIGHT_FILE.fullmatch(name)) and stem in (None, match["stem"]):
@@ -39,9 +70,12 @@ def one_copy(names: Iterable[str], stem: str | None, where: str) -> list[str]:
     usual = [copy for name in _USUAL_STEMS for copy in copies if copy[0] == name]
     if not usual and len({name.partition(".")[0] for name, _ in copies}) > 1:
         raise Unknown(f"{where} has several safetensors files, and it is unclear which are loaded")
-    whole = [copy for copy in usual or copies if len(copies[copy]) >= copy[1]]
+    candidates = usual or list(copies)
+    whole = [copy for copy in candidates if len(copies[copy]) >= copy[1]]
     if not whole:
-        raise Unknown(f"some shards of the weights in {where} are missing")
+        raise Unloadable(
+            f"{where} has only {len(copies[candidates[0]])} of the {candidates[0][1]} shards of its weights"
+        )
     return copies[whole[0]]
 
 
@@ -54,6 +88,9 @@ class FolderWeights:
             return {path.name: path.stat().st_size for path in (self._root / folder).iterdir() if path.is_file()}
         except (OSError, ValueError):
             raise Unknown(f"the folder {self._root / folder} cannot be read") from None
+
+    def small_file(self, folder: str, name: str) -> Path | None:
+        return self._root / folder / name
 
     def headers(self, folder: str, names: list[str]) -> list[Tensors]:
         return [tensors for name in names for tensors in read_header(self._root / folder / name)]
@@ -68,6 +105,14 @@ class HubWeights:
     def sizes(self, folder: str) -> dict[str, int]:
         paths = {PurePosixPath(name): size for name, size in self._known["sizes"].items()}
         return {path.name: size for path, size in paths.items() if path.parent == PurePosixPath(folder)}
+
+    def listing(self) -> tuple[str, dict[str, int]]:
+        """The commit, and the bytes of each file in it."""
+        return self._known["commit"], self._known["sizes"]
+
+    def small_file(self, folder: str, name: str) -> Path | None:
+        path = self._hub.fetch(self._model, str(PurePosixPath(folder, name)), self._revision)
+        return path if isinstance(path, Path) else None
 
     def headers(self, folder: str, names: list[str]) -> list[Tensors]:
         paths, known = [str(PurePosixPath(folder, name)) for name in names], self._known["headers"]
@@ -130,3 +175,14 @@ class HubWeights:
     def _store(self, known: dict[str, Any]) -> None:
         with contextlib.suppress(OSError, ValueError):
             self._path().write_text(json.dumps(known), "utf-8")
+
+
+def cached_snapshot(model: str, revision: str | None) -> Path | None:
+    """The model's folder in the hub's cache, which may hold only some of its files."""
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        paths = [try_to_load_from_cache(model, name, revision=revision) for name in ("config.json", "model_index.json")]
+    except (OSError, ValueError):
+        return None
+    return next((Path(path).parent for path in paths if isinstance(path, str)), None)

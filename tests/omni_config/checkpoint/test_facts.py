@@ -11,7 +11,7 @@ from omni_config.checkpoint.facts import Checkpoint, _shipped_facts
 from omni_config.checkpoint.headers import Tensors, Unknown
 from omni_config.checkpoint.hub import Hub
 from tests.omni_config.checkpoint.mock_hub import Handler, MockHub, digest
-from tests.omni_config.memory.stubs import attention, header, write_tensors
+from tests.omni_config.memory.stubs import attention, header, write_json, write_tensors
 
 
 def elements(folder):
@@ -49,6 +49,18 @@ def test_files_that_are_no_whole_copy(tmp_path, names, cause):
     for name in names:
         write_tensors(tmp_path / f"{name}.safetensors", {"w": (4, 8)})
     with pytest.raises(Unknown, match=cause):
+        elements(tmp_path)
+
+
+def test_an_index_decides_which_files_count(tmp_path):
+    write_tensors(tmp_path / "model.safetensors", {"stale": (100, 8)})
+    shards = {f"layers.{part}.w": f"model-0000{part}-of-00002.safetensors" for part in (1, 2)}
+    for tensor, name in shards.items():
+        write_tensors(tmp_path / name, {tensor: (4, 8)})
+    write_json(tmp_path / "model.safetensors.index.json", {"weight_map": shards})
+    assert elements(tmp_path) == 64
+    (tmp_path / shards["layers.2.w"]).unlink()
+    with pytest.raises(Unknown, match="names model-00002-of-00002"):
         elements(tmp_path)
 
 
