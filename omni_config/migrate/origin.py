@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from omni_config.edit.carrier import same
 from omni_config.edit.spellings import Written, side_by_side
 from omni_config.model.nodes import Location, Node, Source
-from omni_config.releases.history import Shipped
+from omni_config.releases.release import Release
 
 # The files of one model differ in a few values, so the name counts for that many.
 _WORTH_OF_THE_NAME = 3
@@ -19,7 +19,7 @@ class _Likeness(NamedTuple):
     name: str
 
 
-def find_origin(root: Node, file: str, old: Shipped, pipeline: str | None) -> str | None:
+def find_origin(root: Node, file: str, old: Release, pipeline: str | None) -> str | None:
     """The file of `old` that is the fewest edits away, among those that can be for `pipeline`."""
     (own,) = side_by_side(root)
     found = []
@@ -42,14 +42,14 @@ def find_origin(root: Node, file: str, old: Shipped, pipeline: str | None) -> st
     return min(found).name if found else None
 
 
-def pipeline_of(name: str, old: Shipped) -> str | None:
+def pipeline_of(name: str, old: Release) -> str | None:
     """The pipeline that a bundled file names, or else the one that it is called after."""
     values: Mapping[str, Any] = old.bundled[name]
     if "pipeline" in values:
         return str(values["pipeline"])
     if values.get("base_config") in old.bundled:
         return pipeline_of(values["base_config"], old)
-    return max((key for key in old.pipelines if name.startswith(key)), key=len, default=None)
+    return max((key for key in old.info["registry"] if name.startswith(key)), key=len, default=None)
 
 
 def _are_akin(one: str, other: str) -> bool:

@@ -20,7 +20,7 @@ from omni_config.model.findings import refusal
 from omni_config.model.keys import CONNECTOR_MAPS
 from omni_config.model.nodes import KeyPath, Location, Node, Source
 from omni_config.project.deployment import Deployment
-from omni_config.releases.history import Shipped, shipped_by
+from omni_config.releases.history import shipped_by
 from omni_config.releases.release import Registry, Release
 from omni_config.releases.renames import RENAMED_STAGE_KEYS
 from omni_config.releases.selection import select_release
@@ -60,7 +60,7 @@ def upgrade(deployment: Deployment, since: str, output: str | None = None, origi
 
 
 class _Upgrader:
-    def __init__(self, deployment: Deployment, old: Shipped, origin: str | None) -> None:
+    def __init__(self, deployment: Deployment, old: Release, origin: str | None) -> None:
         inputs = deployment.inputs
         self._deployment, self._old, self._file = deployment, old, str(inputs.file)
         self._new: Release = select_release(inputs.target, inputs.pipelines)[0]
@@ -106,7 +106,7 @@ class _Upgrader:
         key = self._pipeline or (self._origin and pipeline_of(self._origin, self._old))
         registry = Registry(self._new, self._deployment.platform, self._deployment.inputs.pipelines)
         named = [values.get("pipeline") for values in self._old.bundled.values()]
-        if key and key in (*self._old.pipelines, *named) and key not in registry:
+        if key and key in (*self._old.info["registry"], *named) and key not in registry:
             message = f"vLLM-Omni {self._new.version} no longer has the pipeline {key}, which this file is for"
             advice = f"stay on {self._old.version}, or add an entry for it with `--pipelines DIR`"
             place = self._before.get(("pipeline",)) or Location(self._file, 1, 1)

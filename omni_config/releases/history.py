@@ -1,40 +1,38 @@
-"""What releases shipped, including those too old to resolve for: their pipelines, and the values of their files."""
+"""What the releases shipped, held against each other."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from omni_config.model.findings import refusal
 from omni_config.model.nodes import Location
-from omni_config.releases.release import Release, data_folder
+from omni_config.releases.release import Release
 from omni_config.releases.selection import known_releases
 from omni_config.text.wording import listing
 
 
-class Shipped(NamedTuple):
-    version: str
-    pipelines: Sequence[str]
-    bundled: Mapping[str, Mapping[str, Any]]
-    """The values in each deploy file, by file name."""
-
-
-def shipped_by(version: str, folders: Sequence[str | Path] = ()) -> Shipped:
-    """Raises ConfigError for a release of which nothing is known."""
-    current, earlier = known_releases(folders), _earlier()
-    if version in current:
-        return Shipped(version, current[version].info["registry"], current[version].bundled)
-    if version in earlier:
-        return Shipped(version, earlier[version].table("pipelines")["registry"], earlier[version].bundled)
-    message = f"there is no data for the release `{version}`; there is for {listing(sorted(earlier | current))}"
-    raise refusal(Location(flag="--from"), "unknown-release", message, "name the nearest release before yours")
+def shipped_by(version: str, folders: Sequence[str | Path] = ()) -> Release:
+    """Raises ConfigError for a release whose bundled files are not known."""
+    releases = known_releases(folders)
+    if version not in releases:
+        message = f"there is no data for the release `{version}`; there is for {listing(releases)}"
+        raise refusal(Location(flag="--from"), "unknown-release", message, "name the nearest release before yours")
+    return releases[version]
 
 
 def removed_pipelines(release: Release) -> dict[str, str]:
     """The pipelines of earlier releases that this one lacks, each with the last release that had it."""
-    tables = {version: earlier.table("pipelines")["registry"] for version, earlier in _earlier().items()}
-    return {key: version for version, keys in tables.items() for key in keys if key not in release.info["registry"]}
+    releases = list(known_releases().values())
+    earlier = releases[: releases.index(release)] if release in releases else releases
+    return {key: it.version for it in earlier for key in it.info["registry"] if key not in release.info["registry"]}
 
 
-def _earlier() -> dict[str, Release]:
-    """Only `bundled` and the table `pipelines` can be read from these."""
-    return {folder.name: Release(folder) for folder in sorted((data_folder("pipelines") / "earlier").iterdir())}
+def has_the_model(release: Release, key: object) -> bool | None:
+    """Whether it can serve the models of some release's pipeline, under whatever name. None if no release has that."""
+    if key in release.info["registry"] or str(key) in release.names("stage_file_models"):
+        return True
+    entries = [it.entry(str(key)) for it in known_releases().values() if key in it.info["registry"]]
+    if not entries:
+        return None
+    classes = {stage.model_arch or entry.model_arch for entry in entries for stage in entry.stages}
+    models = release.table("models")
+    return not classes.isdisjoint([*models.get("architectures", ()), *models["diffusion_classes"]])

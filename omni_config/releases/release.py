@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import yaml
 
@@ -34,7 +34,22 @@ class Release:
     def version(self) -> str:
         return self.folder.name
 
+    @cached_property
+    def names_only(self) -> bool:
+        """The release's flags, keys, pipelines and models are known, but not how it merges them."""
+        return not (self.folder / "registry").is_dir()
+
+    def in_full(self) -> Self:
+        """Raises ConfigError if only the release's names are known."""
+        if self.names_only:
+            message = f"only the names in vLLM-Omni {self.version} are known, so nothing can be resolved for it"
+            advice = "`omni-config check` holds a deployment against those; here, name a later release with `--target`"
+            raise refusal(Location(flag="--target"), "unknown-release", message, advice)
+        return self
+
     def table(self, name: str) -> Any:
+        if name == "facts":
+            self.in_full()
         return _read_table(self.folder / f"{name}.json")
 
     def optional_table(self, name: str) -> Any:
@@ -69,12 +84,16 @@ class Release:
     @cached_property
     def bundled(self) -> Mapping[str, Mapping[str, Any]]:
         """The values in each deploy file that ships with the release, by file name."""
-        bundled: Mapping[str, Mapping[str, Any]] = self.table("defaults")
+        bundled: Mapping[str, Mapping[str, Any]] = self.optional_table("defaults") or {}
         return bundled
 
     def names(self, group: str) -> frozenset[str]:
-        """One of the sets under `names` in release.json."""
+        """One of the sets under `names` in release.json; empty if the release has no such thing."""
         return _name_set(self, group)
+
+    def must_nest(self, key: str, kind: str) -> bool:
+        """Whether a deploy file can give this key to such a stage only under `parallel_config`."""
+        return not self.switches.typed_stages and "parallel" in self.keys.get(key, {}).get(kind, {})
 
     def entry(self, key: str) -> PipelineEntry:
         return _release_entry(self, self.folder / "registry" / f"{key}.yaml")
@@ -84,7 +103,7 @@ class Registry:
     """A release's pipelines, with ours for the CPU platform and the user's own."""
 
     def __init__(self, release: Release, platform: str = "cuda", folders: Sequence[str | Path] = ()) -> None:
-        self._release = release
+        self._release = release.in_full()
         added = []
         if platform == "cpu":
             added += [_release_entry(release, path) for path in _entry_files(data_folder("pipelines") / "cpu")]
@@ -124,7 +143,7 @@ def _validated_entry(release: Release, path: Path) -> PipelineEntry:
 
 @cache
 def _name_set(release: Release, group: str) -> frozenset[str]:
-    return frozenset(release.info["names"][group])
+    return frozenset(release.info["names"].get(group, ()))
 
 
 @cache

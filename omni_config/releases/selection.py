@@ -1,5 +1,6 @@
 """Chooses the release to resolve for."""
 
+import re
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -13,14 +14,19 @@ from omni_config.text.wording import listing
 
 
 def known_releases(folders: Sequence[str | Path] = ()) -> dict[str, Release]:
-    """The shipped releases, and those that the user has synced into `folders`."""
+    """Those of `all_releases` that can be resolved for."""
+    return {version: release for version, release in all_releases(folders).items() if not release.names_only}
+
+
+def all_releases(folders: Sequence[str | Path] = ()) -> dict[str, Release]:
+    """The shipped releases, and those that the user has synced into `folders`, oldest first."""
     own = {path.parent.name: Release(path.parent) for folder in folders for path in _release_files(Path(folder))}
-    return _shipped() | own
+    return dict(sorted((_shipped() | own).items(), key=lambda item: _age(item[0])))
 
 
 def select_release(target: str | None = None, folders: Sequence[str | Path] = ()) -> tuple[Release, Finding | None]:
     """The release for `target`, else for the installed engine, else the newest stable; and a note if it stands in."""
-    releases = known_releases(folders)
+    releases = all_releases(folders)
     installed = installed_version()
     wanted = target or installed
     if wanted in releases:
@@ -43,7 +49,7 @@ def select_release(target: str | None = None, folders: Sequence[str | Path] = ()
 
 def release_for_pin(pinned: str, folders: Sequence[str | Path] = ()) -> Release | None:
     """The pinned release, else the next one after it, else the newest. None if `pinned` is no version."""
-    releases = known_releases(folders)
+    releases = all_releases(folders)
     if pinned in releases:
         return releases[pinned]
     if _parse(pinned) is None:
@@ -79,6 +85,14 @@ def _shipped() -> dict[str, Release]:
 
 def _release_files(folder: Path) -> list[Path]:
     return sorted(folder.glob("*/release.json"))
+
+
+def _age(version: str) -> tuple[list[int], bool, str]:
+    """Every check sorts the releases, and importing `packaging` would slow it down."""
+    numbers = re.match(r"[0-9.]*", version)
+    head = numbers[0] if numbers else ""
+    is_candidate = version.removeprefix(head).startswith(("a", "b", "rc", "dev"))
+    return [int(part) for part in head.split(".") if part], not is_candidate, version
 
 
 def _parse(text: str) -> Any:

@@ -5,33 +5,70 @@ import shutil
 import sys
 import tempfile
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import yaml
 
-_CREDIT = "# Facts extracted from vLLM-Omni {version} (Apache-2.0) by `omni-config sync`. Do not edit.\n"
+from omni_config.releases.release import DATA_VERSION
+
+_CREDIT = "# Facts extracted from vLLM-Omni {vllm_omni} (Apache-2.0) by `omni-config sync`. Do not edit.\n"
 
 
 def extract(parent: Path) -> Path:
     """Write the installed release's data to a folder of its name under `parent`, and return that folder."""
-    from vllm_omni.entrypoints.cli.serve import _ensure_vllm_platform
+    _choose_a_platform()
 
-    _ensure_vllm_platform()
+    from omni_config.sync import installed, packages, serve_flags, small_tables
 
-    from omni_config.sync import accepted_keys, registry, release_info, rule_facts, serve_flags
-
-    entries = registry.registry_entries()
+    release = {"data_version": DATA_VERSION, "vllm_omni": version("vllm-omni"), "vllm": version("vllm")}
     tables = {
         # First, because building the parser loads the plugins that register models.
         "flags": serve_flags.serve_flags(),
-        "release": release_info.release_info(entries),
-        "keys": accepted_keys.stage_keys(),
-        "sections": release_info.section_keys(),
-        "models": release_info.model_facts(),
-        "facts": rule_facts.rule_facts(),
-        "defaults": _bundled_values(),
+        "release": release,
+        "keys": installed.stage_reader().stage_keys(),
+        "sections": small_tables.section_keys(),
+        "models": small_tables.model_names(),
+        "packages": packages.package_table(),
     }
+    entries = {}
+    if installed.can_be_resolved():
+        entries = _add_what_resolving_needs(tables)
+    else:
+        _add_names(tables)
+    files = {f"{name}.json": _to_json(table) + "\n" for name, table in tables.items()}
+    for key, entry in entries.items():
+        files[f"registry/{key}.yaml"] = _CREDIT.format(**release) + yaml.safe_dump(entry, sort_keys=False)
+    return _replace_folder(parent / version("vllm-omni"), files)
+
+
+def _choose_a_platform() -> None:
+    """Without a device, vLLM cannot even build its parser."""
+    from vllm import platforms
+    from vllm_omni.platforms import current_omni_platform
+
+    # Some releases count the devices while they are imported.
+    with mock.patch.object(current_omni_platform, "get_device_count", return_value=0):
+        from vllm_omni.entrypoints.cli import serve
+
+    if hasattr(serve, "_ensure_vllm_platform"):
+        serve._ensure_vllm_platform()
+    elif not platforms.current_platform.device_type:
+        from vllm.platforms.cpu import CpuPlatform
+
+        platforms.current_platform = CpuPlatform()
+
+
+def _add_what_resolving_needs(tables: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Returns the registry's entries."""
+    from omni_config.sync import registry, release_info, rule_facts, small_tables
+
+    entries = registry.registry_entries()
+    tables["release"] |= release_info.release_info(entries)
+    tables["models"]["config_types"] = small_tables.config_types()
+    tables |= {"facts": rule_facts.rule_facts(), "defaults": _bundled_values()}
     # Last, because importing every model registers more config types than a deployment starts with.
     # A release that has moved these parts is still of use: the rules that need them are skipped.
     with suppress(ImportError, AttributeError):
@@ -39,11 +76,18 @@ def extract(parent: Path) -> Path:
 
         tables["support"] = support.support_table(entries)
         tables["facts"] |= support.facts_of_the_models(entries)
-    version = tables["release"]["vllm_omni"]
-    files = {f"{name}.json": _to_json(table) + "\n" for name, table in tables.items()}
-    for key, entry in entries.items():
-        files[f"registry/{key}.yaml"] = _CREDIT.format(version=version) + yaml.safe_dump(entry, sort_keys=False)
-    return _replace_folder(parent / str(version), files)
+    return entries
+
+
+def _add_names(tables: dict[str, Any]) -> None:
+    from omni_config.sync import installed, old_names
+
+    names = old_names.deploy_file_names() | old_names.stage_file_names()
+    tables["release"] |= {
+        "switches": installed.stage_reader().switches(),
+        "registry": old_names.pipeline_names(),
+        "names": {group: sorted(members) for group, members in names.items()},
+    }
 
 
 def _bundled_values() -> dict[str, Any]:
@@ -81,8 +125,8 @@ def _replace_folder(folder: Path, files: dict[str, str]) -> Path:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         fresh = Path(scratch) / "new"
-        (fresh / "registry").mkdir(parents=True)
         for name, text in files.items():
+            (fresh / name).parent.mkdir(parents=True, exist_ok=True)
             (fresh / name).write_text(text, "utf-8")
         if folder.exists():
             shutil.move(folder, Path(scratch) / "old")

@@ -7,10 +7,18 @@ from types import SimpleNamespace
 from typing import Any
 
 from vllm_omni.config.pipeline_registry import OMNI_PIPELINES
+from vllm_omni.config.stage_config import _DEPLOY_DIR, PipelineConfig
+
+from omni_config.sync.schemas import field_names
 
 
 def registry_entries() -> dict[str, dict[str, Any]]:
-    return {key: {"entry_version": 1, **_entry(registered)} for key, registered in OMNI_PIPELINES.items()}
+    entries = {key: {"entry_version": 1, **_entry(registered)} for key, registered in OMNI_PIPELINES.items()}
+    if "default_deploy_config_name" not in field_names(PipelineConfig):
+        # Such a release takes the file that is named after the key.
+        for key in (key for key in entries if (_DEPLOY_DIR / f"{key}.yaml").exists()):
+            entries[key]["default_deploy_config_name"] = f"{key}.yaml"
+    return entries
 
 
 def _entry(registered: Any) -> dict[str, Any]:

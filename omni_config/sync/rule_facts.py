@@ -6,10 +6,8 @@ import re
 import textwrap
 import typing
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-import vllm_omni
 from vllm.config.kernel import MoEBackend
 from vllm.config.model import _STR_DTYPE_TO_TORCH_DTYPE
 from vllm.model_executor.layers.quantization import QuantizationMethods
@@ -20,18 +18,18 @@ from vllm_omni.diffusion.attention.backends.registry import DiffusionAttentionBa
 from vllm_omni.distributed.omni_connectors.utils import initialization
 from vllm_omni.distributed.omni_connectors.utils.config import TRANSFER_ENGINE_CONNECTOR_NAMES
 from vllm_omni.engine import stage_init_utils
-from vllm_omni.inputs.data import DIFFUSION_QUALITY_LEVELS
 from vllm_omni.quantization import factory as quantization
 
+from omni_config.sync.installed import PACKAGE, first_of, source
 from omni_config.sync.schemas import field_names
 
-_PACKAGE = Path(vllm_omni.__file__).parent
 _SETTINGS_HOLDER = re.compile("extra|cfg|config|option|setting", re.IGNORECASE)
 _OTHER_HOLDER = re.compile("attr|info|meta")
 _SETTING_NAME = re.compile("[a-z][a-z0-9_]+")
 
 
 def rule_facts() -> dict[str, Any]:
+    diffusion_engine = source("diffusion/diffusion_engine.py")
     llm_quantization = {*typing.get_args(QuantizationMethods), *quantization.QUANTIZATION_METHODS}
     return {
         "choices": {
@@ -48,7 +46,7 @@ def rule_facts() -> dict[str, Any]:
                 "cache_backend": _cache_backends(),
             },
         },
-        "diffusion_quality": list(DIFFUSION_QUALITY_LEVELS),
+        "diffusion_quality": list(first_of("vllm_omni.inputs.data:DIFFUSION_QUALITY_LEVELS", default=())),
         "cache_config_keys": _cache_config_keys(),
         "connector_extras": _connector_extras(),
         "transfer_engines": sorted(TRANSFER_ENGINE_CONNECTOR_NAMES),
@@ -57,11 +55,13 @@ def rule_facts() -> dict[str, Any]:
             "replica": initialization.KV_REPLICA_PORT_STRIDE,
             "rank": initialization.KV_RANK_PORT_STRIDE,
         },
-        "platforms": sorted(path.parent.name for path in (_PACKAGE / "platforms").glob("*/platform.py")),
+        "platforms": sorted(path.parent.name for path in (PACKAGE / "platforms").glob("*/platform.py")),
         "read_before_launch": _variables_read_by(diffusion_data.normalize_omni_diffusion_kwargs),
         "host_weight_classes": _diffusion_classes_with("host_weight_restore_contract ="),
         "cache_config_readers": _diffusion_classes_with(r"od_config\.cache_config"),
         "ray_diffusion_workers": "ray_worker_env" in inspect.getsource(stage_init_utils.build_diffusion_config),
+        "refuses_unbatched_sequences": "not self.supports_request_batch and _max_num_seqs(" in diffusion_engine,
+        "unbatched_dlo_exception": "> 1 and not _uses_dlo_dp_concurrency(" in diffusion_engine,
     }
 
 
@@ -71,7 +71,7 @@ def _texts(tree: ast.AST) -> Iterator[str]:
 
 def _cache_backends() -> list[str]:
     # Read, not imported: the module pulls in every cache library.
-    tree = ast.parse((_PACKAGE / "diffusion" / "cache" / "selector.py").read_text("utf-8"))
+    tree = ast.parse((PACKAGE / "diffusion" / "cache" / "selector.py").read_text("utf-8"))
     return sorted({text for node in ast.walk(tree) if isinstance(node, ast.Compare) for text in _texts(node)})
 
 
@@ -88,8 +88,7 @@ def _variables_read_by(function: Any) -> list[str]:
 def _cache_config_keys() -> list[str]:
     """The declared keys, and the others that some backend asks the config object for."""
     asked = re.compile(r"""(?:getattr|hasattr)\(\s*[\w.]*(?:config|cfg),\s*"(\w+)"|cache_config(?:\.get\("|\.)(\w+)""")
-    sources = (path.read_text("utf-8") for path in (_PACKAGE / "diffusion" / "cache").rglob("*.py"))
-    names = {quoted or dotted for source in sources for quoted, dotted in asked.findall(source)}
+    names = {quoted or dotted for quoted, dotted in asked.findall(source("diffusion/cache"))}
     names.update(field_names(diffusion_data.DiffusionCacheConfig))
     return sorted(name for name in names if not name.startswith("_"))
 
@@ -97,10 +96,10 @@ def _cache_config_keys() -> list[str]:
 def _connector_extras() -> list[str]:
     """Names looked up in a mapping of settings by code that deals with connectors. Errs towards too many."""
     names: set[str] = set()
-    for path in _PACKAGE.rglob("*.py"):
-        source = path.read_text("utf-8")
-        if "omni_connectors" in path.parts or ("connector" in source and re.search(r"extra(\b|_c)", source)):
-            names.update(_setting_names(ast.parse(source)))
+    for path in PACKAGE.rglob("*.py"):
+        text = path.read_text("utf-8")
+        if "omni_connectors" in path.parts or ("connector" in text and re.search(r"extra(\b|_c)", text)):
+            names.update(_setting_names(ast.parse(text)))
     return sorted(name for name in names if _SETTING_NAME.fullmatch(name))
 
 
@@ -125,7 +124,7 @@ def _setting_names(tree: ast.AST) -> Iterator[str]:
 
 def _diffusion_classes_with(pattern: str) -> list[str]:
     """The diffusion pipelines whose model's source matches."""
-    models = _PACKAGE / "diffusion" / "models"
+    models = PACKAGE / "diffusion" / "models"
     paths = (path for path in models.rglob("*.py") if re.search(pattern, path.read_text("utf-8")))
     folders = {path.relative_to(models).parts[0] for path in paths}
     return sorted(name for name, (folder, *_) in diffusion_registry._DIFFUSION_MODELS.items() if folder in folders)

@@ -3,19 +3,20 @@
 import argparse
 import contextlib
 import dataclasses
-import re
-from pathlib import Path
 from typing import Any
 
-import vllm_omni
-from vllm.entrypoints.launchers.cli_args import make_arg_parser
-from vllm_omni.config import omni_config as typed
-from vllm_omni.config.resolver import _convert_dataclasses_to_dict
 from vllm_omni.entrypoints.cli.serve import OmniServeCommand
-from vllm_omni.utils.tracking_parser import TrackingArgumentParser
 
+from omni_config.sync.installed import first_of, found, source, stage_reader
 from omni_config.sync.schemas import field_names
 
+_PARSER = first_of(
+    "vllm_omni.utils.tracking_parser:TrackingArgumentParser", "vllm.utils.argparse_utils:FlexibleArgumentParser"
+)
+_add_vllm_flags = first_of(*(f"vllm.entrypoints.{it}.cli_args:make_arg_parser" for it in ("launchers", "openai")))
+_as_mapping = first_of(
+    *(f"vllm_omni.{it}:_convert_dataclasses_to_dict" for it in ("config.resolver", "entrypoints.utils"))
+)
 _ACTIONS = {
     argparse._StoreTrueAction: "true",
     argparse._StoreFalseAction: "false",
@@ -44,13 +45,14 @@ _TAKEN_BY_THE_SERVER = {
 
 
 def serve_parser() -> Any:
-    return OmniServeCommand().subparser_init(TrackingArgumentParser().add_subparsers(dest="subparser"))
+    return OmniServeCommand().subparser_init(_PARSER().add_subparsers(dest="subparser"))
 
 
 def serve_flags() -> dict[str, dict[str, Any]]:
     server_reads = _names_read_by_the_server()
-    stage_flags = typed._global_stage_cli_fields()
-    of_the_api_server = {action.dest for action in make_arg_parser(TrackingArgumentParser())._actions} | {"omni"}
+    stages = stage_reader()
+    stage_flags = stages.stage_flags()
+    of_the_api_server = {action.dest for action in _add_vllm_flags(_PARSER())._actions} | {"omni"}
     flags: dict[str, dict[str, Any]] = {}
     for action in serve_parser()._actions:
         if not action.option_strings or action.dest == "help":
@@ -63,19 +65,11 @@ def serve_flags() -> dict[str, dict[str, Any]]:
             flag["for_stages"] = True
             if action.dest in server_reads:
                 flag["for_server"] = True
-        if action.dest not in _TAKEN_BY_THE_SERVER and not diffusion_accepts(action.dest):
+        if action.dest not in _TAKEN_BY_THE_SERVER and not stages.diffusion_accepts(action.dest):
             flag["refused_by_diffusion"] = True
         if action.dest not in of_the_api_server:
             flag["refused_by_api_server"] = True
     return dict(sorted(flags.items()))
-
-
-def diffusion_accepts(name: str) -> bool:
-    try:
-        typed.normalize_and_validate_diffusion_engine_ingress_kwargs({name: None}, stage_id=0)
-    except ValueError:
-        return False
-    return True
 
 
 def _value_of(action: Any) -> dict[str, Any]:
@@ -84,6 +78,9 @@ def _value_of(action: Any) -> dict[str, Any]:
     value: dict[str, Any] = {"type": next((_TYPES[name] for name in names if name in _TYPES), "text")}
     if "<lambda>" in names and action.choices:
         value["type"] = "snake-case"
+    if action.dest == "stage_overrides" and value["type"] == "text":
+        # The engine parses the text later, and skips an empty one.
+        value |= {"type": "json-object", "nullable": True}
     if "_optional_type" in names:
         value["nullable"] = True
     if action.nargs is not None:
@@ -95,7 +92,7 @@ def _value_of(action: Any) -> dict[str, Any]:
         # The parsed object carries its defaults, and those beat the deploy file's values too.
         with contextlib.suppress(Exception):
             parsed = action.type("{}")
-            value["fills"] = sorted(_convert_dataclasses_to_dict(parsed)) if dataclasses.is_dataclass(parsed) else []
+            value["fills"] = sorted(_as_mapping(parsed)) if dataclasses.is_dataclass(parsed) else []
     return value
 
 
@@ -106,6 +103,4 @@ def _unwrap(converter: Any) -> list[Any]:
 
 
 def _names_read_by_the_server() -> set[str]:
-    sources = (Path(vllm_omni.__file__).parent / "entrypoints" / "openai").rglob("*.py")
-    read = re.compile(r"""\bargs\.(\w+)|getattr\(\s*(?:\w+\.)*args,\s*["'](\w+)""")
-    return {direct or quoted for path in sources for direct, quoted in read.findall(path.read_text("utf-8"))}
+    return found(r"""\bargs\.(\w+)|getattr\(\s*(?:\w+\.)*args,\s*["'](\w+)""", source("entrypoints/openai"))

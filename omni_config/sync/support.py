@@ -6,15 +6,12 @@ import importlib
 import inspect
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from functools import cache
 from typing import Any
 
-import vllm_omni
 from vllm.model_executor.models.interfaces import supports_pp
 from vllm_omni.diffusion import registry
-from vllm_omni.diffusion.cache.cachedit import CUSTOM_DIT_ENABLERS
 from vllm_omni.diffusion.cache.magcache.strategy import MagCacheStrategyRegistry
-from vllm_omni.diffusion.cache.seacache.backend import CUSTOM_SEACACHE_ENABLERS
 from vllm_omni.diffusion.cache.stepcache.backend import CUSTOM_STEPCACHE_ENABLERS
 from vllm_omni.diffusion.cache.teacache.backend import CUSTOM_TEACACHE_ENABLERS
 from vllm_omni.diffusion.cache.teacache.extractors import EXTRACTOR_REGISTRY
@@ -22,9 +19,14 @@ from vllm_omni.diffusion.executor.abstract import DiffusionExecutor
 from vllm_omni.model_executor.models.registry import _OMNI_MODELS
 
 from omni_config.sync.connector_numbers import in_chunk_function, in_model_class
+from omni_config.sync.installed import PACKAGE, first_of
 from omni_config.sync.reach import Reach, reach
 
+_CACHES = "vllm_omni.diffusion.cache"
+_DIT_ENABLERS = first_of(*(f"{_CACHES}.{it}:CUSTOM_DIT_ENABLERS" for it in ("cachedit", "cache_dit_backend")))
+_SEACACHE_ENABLERS = first_of(f"{_CACHES}.seacache.backend:CUSTOM_SEACACHE_ENABLERS", default=())
 _DIFFUSION_MODELS = "vllm_omni.diffusion.models"
+_text_of = cache(ast.unparse)
 _STEP_CONTRACT = ("supports_step_execution", "prepare_encode", "denoise_step", "step_scheduler", "post_decode")
 _LAYER_PLANS = ("_layerwise_offload_blocks_attrs", "_layerwise_offload_blocks_attr", "_offload_plan")
 _OWN_SEQUENCE_SPLIT = re.compile("get_sp_group|get_sequence_parallel_|get_ulysses_parallel|sp_shard")
@@ -75,10 +77,12 @@ def _llm_classes(entries: dict[str, dict[str, Any]]) -> Iterator[tuple[str, type
 def _features(name: str, cls: type) -> list[str]:
     code = reach(cls, _DIFFUSION_MODELS)
     vocabulary = " ".join(code.words | code.class_names)
+    plan = getattr(cls, "_offload_plan", None)
     has = {
         **_caches(cls.__name__, code),
         "drops_caches": name in registry._NO_CACHE_ACCELERATION,
         "hsdp": code.declares("_hsdp_shard_conditions"),
+        "request_batch": getattr(cls, "supports_request_batch", False),
         "step_execution": all(hasattr(cls, part) for part in _STEP_CONTRACT),
         "pipeline_parallel": "PipelineParallelMixin" in code.class_names or "get_pp_group" in code.words,
         "sequence_parallel": code.declares("_sp_plan") or _OWN_SEQUENCE_SPLIT.search(vocabulary),
@@ -86,6 +90,12 @@ def _features(name: str, cls: type) -> list[str]:
         "vae_patch_parallel": "DistributedVaeMixin" in code.class_names or "vae_patch_parallel_size" in code.words,
         "layerwise_offload": code.declares(*_LAYER_PLANS),
         "model_offload": _has_something_to_swap(cls, code),
+        "streams_encoder": getattr(plan, "encoder_block_attrs", None) or _mentions(code, "encoder_block_attrs"),
+        "on_demand_components": getattr(plan, "on_demand_component_paths", None),
+        "resident_layers": getattr(plan, "resident_dit_paths", None),
+        "own_model_offload": hasattr(cls, "enable_omni_model_cpu_offload"),
+        "splits_text_encoder": hasattr(cls, "_build_text_encoder_group"),
+        "reads_text_encoder_size": _mentions(code, "text_encoder_tp_size"),
         # The rules act on the presence of these two, so they are left out in doubt.
         "ranks_divide_heads": _ranks_divide_heads(code),
         "ulysses_divides_heads": any(getattr(it, "_sp_plan", None) for it in code.classes),
@@ -93,15 +103,19 @@ def _features(name: str, cls: type) -> list[str]:
     return [feature for feature, present in has.items() if present]
 
 
+def _mentions(code: Reach, name: str) -> bool:
+    return any(name in _text_of(definition) for definition in code.definitions)
+
+
 def _caches(class_name: str, code: Reach) -> dict[str, Any]:
-    adapters = importlib.import_module("cache_dit").BlockAdapterRegister._adapters
+    adapters = importlib.import_module("cache_dit.caching.block_adapters").BlockAdapterRegister._adapters
     modules = [cls.__name__ for cls in code.classes if hasattr(cls, "forward") and cls.__name__ != class_name]
     by_library = any(name.startswith(tuple(adapters)) for name in modules)
     return {
         "tea_cache": class_name in CUSTOM_TEACACHE_ENABLERS or code.class_names & EXTRACTOR_REGISTRY.keys(),
-        "cache_dit": class_name in CUSTOM_DIT_ENABLERS or code.declares("_cache_dit_adapter_config") or by_library,
+        "cache_dit": class_name in _DIT_ENABLERS or code.declares("_cache_dit_adapter_config") or by_library,
         "mag_cache": code.class_names & MagCacheStrategyRegistry._registry.keys(),
-        "sea_cache": class_name in CUSTOM_SEACACHE_ENABLERS,
+        "sea_cache": class_name in _SEACACHE_ENABLERS,
         "step_cache": class_name in CUSTOM_STEPCACHE_ENABLERS,
     }
 
@@ -127,7 +141,7 @@ def _refused_executors() -> list[str]:
 def _additional_config_keys() -> list[str]:
     """The names that diffusion code looks up in `additional_config`."""
     keys: set[str] = set()
-    for path in (Path(vllm_omni.__file__).parent / "diffusion").rglob("*.py"):
+    for path in (PACKAGE / "diffusion").rglob("*.py"):
         if "additional_config" in (source := path.read_text("utf-8")):
             for call in ast.walk(ast.parse(source)):
                 if isinstance(call, ast.Call) and "additional" in ast.unparse(call.func):

@@ -9,6 +9,7 @@ from omni_config.render.deploy_file import deploy_file
 from omni_config.resolve.inputs import Inputs
 from omni_config.resolve.resolver import resolve
 from omni_config.text.yaml_output import deploy_yaml
+from tests.engine.config import oracle
 from tests.engine.config.oracle import RefusedError, engine_config
 
 # The engine turns these into other keys or into objects; the folded file and the verdicts still cover them.
@@ -36,7 +37,9 @@ class Comparison:
             if not errors:
                 return [f"the engine refuses this and we do not: {self.refusal}"]
             has_plan = self.run.plan is not None
-            return [] if has_plan == self.refusal.late else [f"plan: {has_plan}, with {errors} for {self.refusal}"]
+            # Where stages start from dictionaries, the merge itself checks next to nothing.
+            is_in_time = has_plan == self.refusal.late or not oracle.IS_TYPED
+            return [] if is_in_time else [f"plan: {has_plan}, with {errors} for {self.refusal}"]
         if errors:
             return [f"we refuse this and the engine does not: {errors}"]
         return [*self._plan_differences(), *self._fold_differences(), *self._wrong_verdicts()]
@@ -48,10 +51,9 @@ class Comparison:
         theirs = {"pipeline": self.config["pipeline"], "stages": len(self.config["stages"])}
         yield from _differences("plan", ours, theirs)
         links = {
-            (link.from_stage, link.to_stage): {
-                "name": link.transport,
-                "extra": link.definition.plain().get("extra", {}) if link.definition else {},
-            }
+            (link.from_stage, link.to_stage): oracle.link(
+                link.transport, link.definition.plain().get("extra", {}) if link.definition else {}
+            )
             for link in self.run.links
         }
         yield from _differences("connectors", links, self.config["links"])

@@ -2,35 +2,30 @@
 
 import contextlib
 import copy
-import dataclasses
-import enum
 import functools
+import importlib.util
 import io
 import json
 import logging
+import re
 import uuid
 import warnings
 from pathlib import Path
 from unittest import mock
 
 from vllm_omni.config import stage_config
-from vllm_omni.config.omni_config import extract_diffusion_stage_config_kwargs
-from vllm_omni.config.resolver import resolve_omni_config
 from vllm_omni.config.yaml_util import load_yaml_config, to_dict
 from vllm_omni.engine import stage_init_utils as init
-from vllm_omni.engine.arg_utils import OmniEngineArgs
 from vllm_omni.entrypoints.cli import serve
-from vllm_omni.entrypoints.utils import prepare_stage_config_inputs
 from vllm_omni.platforms import current_omni_platform
 from vllm_omni.utils.tracking_parser import TrackingArgumentParser
 
 BUNDLED = stage_config._DEPLOY_DIR
+IS_TYPED = importlib.util.find_spec("vllm_omni.config.resolver") is not None
 
-_LLM_KEYS = {field.name for field in dataclasses.fields(OmniEngineArgs)}
-# Start-up code and the API server read these from the stage's config.
-_READ_BESIDE_THE_WORKER = {"custom_voice_dir", "model_arch", "model_subdir", "tokenizer_subdir"}
-# The server takes these out of the flags before it builds the engine.
-_SERVER_KEYS = ("model", "robot_openpi_idle_timeout", "collect_stage_metrics", "enable_ar_profiler", "tokenizer")
+_stages = importlib.import_module(f"tests.engine.config.{'typed' if IS_TYPED else 'dictionary'}_stages")
+# The engine adds these to a connector's `extra` by itself.
+_ADDED_TO_EXTRAS = ("shm_threshold_bytes", "wakeup_scope")
 
 
 class RefusedError(Exception):
@@ -39,19 +34,6 @@ class RefusedError(Exception):
     def __init__(self, cause, late=False):
         super().__init__(f"{type(cause).__name__}: {cause}")
         self.late = late
-
-
-class Choice:
-    """A member of an enum, which a file may give by its name or by its value."""
-
-    def __init__(self, member):
-        self._member = member
-
-    def __eq__(self, other):
-        return repr(other) == repr(self) or other in (self._member.name, self._member.value)
-
-    def __repr__(self):
-        return repr(self._member)
 
 
 def stub_model(folder, model_type=None, **files):
@@ -67,16 +49,7 @@ def resolve(model, flags=(), platform="cuda"):
     try:
         with _as_if_on(platform):
             args = _parse(model, flags)
-            kwargs = {key: value for key, value in args.get_explicit_kwargs_dict().items() if key not in _SERVER_KEYS}
-            inputs = prepare_stage_config_inputs(model, kwargs, trust_remote_code=kwargs.get("trust_remote_code"))
-            resolution = resolve_omni_config(
-                model,
-                trust_remote_code=inputs.trust_remote_code,
-                cli_overrides=inputs.kwargs,
-                deploy_config_path=inputs.deploy_config_path,
-                stage_overrides=inputs.stage_overrides,
-                strategy_config_path=inputs.strategy_config_path,
-            )
+            resolution = _stages.resolve(model, args)
     except (Exception, SystemExit) as error:
         raise RefusedError(error) from error
     return resolution, args
@@ -90,66 +63,18 @@ def engine_config(model, flags=(), platform="cuda"):
             replicas, devices = init.compute_replica_layout(resolution.stage_configs)
             transfer = init.load_omni_transfer_config_for_model(model, resolution.config_path)
             stages = [
-                _stage(stage, args, replicas[index], devices.get(index))
+                _stages.describe(stage, args, replicas[index], devices.get(index))
                 for index, stage in enumerate(resolution.stage_configs)
             ]
     except Exception as error:
         raise RefusedError(error, late=True) from error
-    links = {
-        ends: {"name": spec.name, "extra": {key: item for key, item in spec.extra.items() if key != "wakeup_scope"}}
-        for ends, spec in (transfer.connectors if transfer else {}).items()
-    }
+    links = {ends: link(spec.name, spec.extra) for ends, spec in (transfer.connectors if transfer else {}).items()}
     policy = resolution.omni_lb_policy or args.omni_lb_policy
     return {"pipeline": resolution.pipeline_config.model_type, "stages": stages, "links": links, "policy": policy}
 
 
-def plain(value):
-    if isinstance(value, enum.Enum):
-        return Choice(value)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value) if field.init}
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | set):
-        return [plain(item) for item in value]
-    if hasattr(value, "get_name"):
-        return value.get_name()
-    return value if isinstance(value, str | int | float | None) else repr(value)
-
-
-def _stage(stage, args, replicas, replica_devices):
-    projected = init._project_omni_stage_engine_args(stage)
-    projected.pop("model_path_resolver", None)
-    beside = {key: projected[key] for key in _READ_BESIDE_THE_WORKER & projected.keys()}
-    if stage.stage_type == "diffusion":
-        passed = extract_diffusion_stage_config_kwargs(projected, stage_id=0, include_engine_adapter_metadata=True)
-        passed = {key: value for key, value in passed.items() if key not in ("host", "port")}
-    else:
-        has_tokenizer = "tokenizer" in projected or "tokenizer_subdir" in projected
-        init.apply_cli_tokenizer(projected, cli_tokenizer=args.tokenizer, stage_defines_tokenizer=has_tokenizer)
-        init._check_stage_device_layout(stage, projected)
-        passed = {key: value for key, value in projected.items() if key in _LLM_KEYS}
-    runtime, pooling = stage.runtime_config, stage.pooling_config
-    is_pooling = stage.stage_type != "diffusion" and (pooling.runner or "").lower() == "pooling"
-    return {
-        "stage_id": stage.stage_id,
-        "model_stage": stage.model_stage,
-        "execution_type": stage.stage_pipeline_config.execution_type.value,
-        "input_sources": stage.input_sources,
-        "final_output_type": stage.final_output_type if stage.final_output else None,
-        "scheduler_cls": stage.scheduler_cls,
-        "model_runner": "v2" if stage.model_config.use_v2_model_runner else "v1",
-        "async_chunk": stage.connector_config.async_chunk,
-        "devices": runtime.devices,
-        "num_replicas": replicas,
-        "replica_devices": replica_devices or [runtime.devices],
-        "world_size": init.get_stage_devices_per_replica(stage),
-        "env": {name: str(value) for name, value in (runtime.env or {}).items()},
-        "default_sampling_params": plain(stage.model_config.default_sampling_params or {}),
-        "engine_args": plain(passed | beside),
-        "pooling": repr(pooling.default_pooling_params) if is_pooling else None,
-        "cuda_mps": getattr(runtime, "cuda_mps", False),
-    }
+def link(name, extra):
+    return {"name": name, "extra": {key: item for key, item in extra.items() if key not in _ADDED_TO_EXTRAS}}
 
 
 @functools.cache
@@ -174,13 +99,21 @@ def _loaded(path, content):
     return to_dict(load_yaml_config(path))
 
 
+def _files_of(platform):
+    """The platform's class cannot be imported without its device."""
+    source = (BUNDLED.parent / "platforms" / platform / "platform.py").read_text()
+    return re.search(r'def get_default_stage_config_path.*\s+return "(.*)"', source)[1]
+
+
 @contextlib.contextmanager
 def _as_if_on(platform):
     """Also keeps the engine quiet, and spares it parsing an unchanged file again, which is most of its time."""
+    own_files = functools.partial(_files_of, platform)
     logging.disable(logging.ERROR)
     try:
         with (
             mock.patch.object(current_omni_platform, "device_name", platform, create=True),
+            mock.patch.object(current_omni_platform, "get_default_stage_config_path", own_files, create=True),
             mock.patch.object(stage_config, "load_yaml_config", lambda path: _loaded(path, Path(path).read_bytes())),
             mock.patch.object(stage_config, "to_dict", copy.deepcopy),
             # A KV transfer config draws an id.

@@ -1,0 +1,13 @@
+# Facts extracted from vLLM-Omni 0.28.0 (Apache-2.0) by `omni-config sync`. Do not edit.
+entry_version: 1
+model_type: hunyuan_image3_dit
+model_arch: HunyuanImage3ForCausalMM
+stages:
+- stage_id: 0
+  model_stage: dit
+  execution_type: diffusion
+  final_output: true
+  final_output_type: image
+  requires_multimodal_data: true
+  model_arch: HunyuanImage3ForCausalMM
+default_deploy_config_name: hunyuan_image3_dit.yaml

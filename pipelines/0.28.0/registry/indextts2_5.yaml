@@ -1,0 +1,33 @@
+# Facts extracted from vLLM-Omni 0.28.0 (Apache-2.0) by `omni-config sync`. Do not edit.
+entry_version: 1
+model_type: indextts2_5
+model_arch: IndexTTS25TalkerForConditionalGeneration
+stages:
+- stage_id: 0
+  model_stage: indextts2_5_talker
+  execution_type: llm_ar
+  owns_tokenizer: true
+  engine_output_type: latent
+  sampling_constraints:
+    detokenize: false
+    stop_token_ids:
+    - 8193
+  custom_process_next_stage_input_func: vllm_omni.model_executor.stage_input_processors.indextts2.talker2s2mel_full_payload
+  extras:
+    skip_tokenizer_init: true
+- stage_id: 1
+  model_stage: indextts2_5_s2mel_decoder
+  execution_type: llm_generation
+  input_sources:
+  - 0
+  final_output: true
+  final_output_type: audio
+  engine_output_type: audio
+  model_arch: IndexTTS25S2MelDecoder
+  sampling_constraints:
+    detokenize: true
+  sync_process_input_func: vllm_omni.model_executor.stage_input_processors.indextts2.talker2s2mel_token_only
+  requires_full_payload_input: true
+  extras:
+    skip_tokenizer_init: true
+default_deploy_config_name: indextts2_5.yaml

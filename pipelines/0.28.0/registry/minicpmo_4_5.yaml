@@ -1,0 +1,51 @@
+# Facts extracted from vLLM-Omni 0.28.0 (Apache-2.0) by `omni-config sync`. Do not edit.
+entry_version: 1
+model_type: minicpmo_4_5
+model_arch: MiniCPMO45OmniForConditionalGeneration
+stages:
+- stage_id: 0
+  model_stage: llm
+  execution_type: llm_ar
+  final_output: true
+  final_output_type: text
+  owns_tokenizer: true
+  requires_multimodal_data: true
+  engine_output_type: latent
+  sampling_constraints:
+    detokenize: true
+- stage_id: 1
+  model_stage: tts
+  execution_type: llm_ar
+  input_sources:
+  - 0
+  hf_config_name: tts_config
+  engine_output_type: latent
+  sampling_constraints:
+    detokenize: false
+    stop_token_ids:
+    - 6561
+  custom_process_input_func: vllm_omni.model_executor.stage_input_processors.minicpmo_4_5_omni.llm2tts
+  custom_process_next_stage_input_func: vllm_omni.model_executor.stage_input_processors.minicpmo_4_5_omni.tts2code2wav_full_payload
+  async_chunk_process_next_stage_input_func: vllm_omni.model_executor.stage_input_processors.minicpmo_4_5_omni.tts2code2wav_async_chunk
+- stage_id: 2
+  model_stage: code2wav
+  execution_type: llm_generation
+  input_sources:
+  - 1
+  final_output: true
+  final_output_type: audio
+  engine_output_type: audio
+  model_arch: MiniCPMO45Code2Wav
+  sampling_constraints:
+    detokenize: true
+  sync_process_input_func: vllm_omni.model_executor.stage_input_processors.minicpmo_4_5_omni.tts2code2wav_token_only
+  requires_full_payload_input: true
+hf_architectures:
+- MiniCPMO
+- MiniCPMO45OmniForConditionalGeneration
+hf_config_requires:
+  version: '4.5'
+duplex_runtime_extension: vllm_omni.experimental.fullduplex.minicpmo45.runtime.MiniCPMO45DuplexRuntimeExtension
+duplex_serving_adapter: vllm_omni.experimental.fullduplex.minicpmo45.serving_adapter.MiniCPMO45ServingRuntimeAdapter
+duplex_control_enabled: true
+default_deploy_config_name: minicpmo_4_5.yaml

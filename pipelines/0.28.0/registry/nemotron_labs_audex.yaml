@@ -1,0 +1,34 @@
+# Facts extracted from vLLM-Omni 0.28.0 (Apache-2.0) by `omni-config sync`. Do not edit.
+entry_version: 1
+model_type: audex_tts
+stages:
+- stage_id: 0
+  model_stage: audex_thinker
+  execution_type: llm_ar
+  owns_tokenizer: true
+  engine_output_type: latent
+  sampling_constraints:
+    detokenize: false
+    stop_token_ids:
+    - 131076
+  custom_process_next_stage_input_func: vllm_omni.model_executor.stage_input_processors.audex.thinker2code2wav_full_payload
+  async_chunk_process_next_stage_input_func: vllm_omni.model_executor.stage_input_processors.audex.thinker2code2wav_async_chunk
+  prompt_expand_func: vllm_omni.model_executor.stage_input_processors.audex.expand_cfg_prompts
+  model_subdir: checkpoint_folder_audiogen
+  tokenizer_subdir: checkpoint_folder_audiogen
+- stage_id: 1
+  model_stage: audex_code2wav
+  execution_type: llm_generation
+  input_sources:
+  - 0
+  final_output: true
+  final_output_type: audio
+  engine_output_type: audio
+  model_arch: AudexCode2Wav
+  sampling_constraints:
+    detokenize: true
+  sync_process_input_func: vllm_omni.model_executor.stage_input_processors.audex.thinker2code2wav_token_only
+  model_subdir: audex_causal_speech_decoder
+  tokenizer_subdir: checkpoint_folder_audiogen
+  requires_full_payload_input: true
+default_deploy_config_name: audex_tts.yaml
