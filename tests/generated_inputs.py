@@ -169,9 +169,10 @@ class _Generator:
     def __init__(self, seed, target):
         self._random = random.Random(seed)
         self._seed = seed
-        self._key = self._random.choice(_PIPELINES)
+        registry = Registry(select_release(target)[0])
+        self._key = self._random.choice([key for key in _PIPELINES if key == GENERIC or key in registry])
         self._platform = self._random.choice(_PLATFORMS)
-        self._entry = None if self._key == GENERIC else Registry(select_release(target)[0])[self._key]
+        self._entry = None if self._key == GENERIC else registry[self._key]
         self._kinds = [stage.kind for stage in self._entry.stages] if self._entry else ["diffusion"]
         # A few keys for each case, so that the layers meet on them.
         self._keys = self._random.sample(sorted(_COMMON), 3)

@@ -7,7 +7,6 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from vllm.utils.math_utils import cdiv
 from vllm.v1.attention.backend import AttentionBackend, AttentionImpl, AttentionMetadataBuilder, AttentionType
-from vllm.v1.kv_cache_interface import KVCacheLayout
 
 from omni_cpu.refusals import refuse
 
@@ -140,7 +139,14 @@ class TorchAttentionBackend(AttentionBackend):
 
     @classmethod
     def supported_kv_cache_layouts(cls) -> tuple[Any, ...]:
+        from vllm.v1.kv_cache_interface import KVCacheLayout
+
         return (KVCacheLayout.LBHNC,)
+
+    @staticmethod
+    def get_kv_cache_shape(blocks: int, block_size: int, heads: int, head_size: int, **_: Any) -> tuple[int, ...]:
+        """The same layout, for a vLLM that asks for a shape."""
+        return blocks, heads, block_size, 2 * head_size
 
     @classmethod
     def supports_sliding_window(cls) -> bool:

@@ -22,7 +22,6 @@ def register_entry(text: str) -> None:
 
 
 def _pipeline_config(entry: Any) -> Any:
-    from vllm_omni.config.endpoint_policy import EndpointRestriction, OmniServingCapability
     from vllm_omni.config.stage_config import PipelineConfig
 
     fields = _as_fields(entry)
@@ -33,13 +32,21 @@ def _pipeline_config(entry: Any) -> Any:
     if required := fields.pop("hf_config_requires", None):
         fields["hf_config_predicate"] = partial(_has_values, required)
     fields["stages"] = tuple(_stage_config(stage) for stage in fields.get("stages", ()))
-    fields["stage_cli_aliases"] = _as_fields(fields.get("stage_cli_aliases", {}))
-    reason = "This pipeline does not serve this endpoint."
-    fields["endpoint_restrictions"] = tuple(
-        EndpointRestriction(OmniServingCapability[restriction["capability"]], restriction.get("reason", reason))
-        for restriction in fields.get("endpoint_restrictions", ())
-    )
+    # Earlier releases lack these fields.
+    if aliases := fields.pop("stage_cli_aliases", None):
+        fields["stage_cli_aliases"] = _as_fields(aliases)
+    if restrictions := fields.pop("endpoint_restrictions", None):
+        fields["endpoint_restrictions"] = tuple(map(_restriction, restrictions))
+    if not hasattr(PipelineConfig, "default_deploy_config_name"):
+        fields.pop("default_deploy_config_name", None)
     return PipelineConfig(**fields)
+
+
+def _restriction(written: Any) -> Any:
+    from vllm_omni.config.endpoint_policy import EndpointRestriction, OmniServingCapability
+
+    reason = written.get("reason", "This pipeline does not serve this endpoint.")
+    return EndpointRestriction(OmniServingCapability[written["capability"]], reason)
 
 
 def _has_values(required: dict[str, str], model_config: Any) -> bool:

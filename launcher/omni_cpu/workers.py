@@ -34,7 +34,7 @@ class _CpuWorker(OmniGPUWorkerBase):
         set_random_seed(self.model_config.seed)
         init_workspace_manager(self.device, 1)
         _replace_gpu_calls()
-        self.use_v2_model_runner = self.model_config.use_v2_model_runner
+        self.use_v2_model_runner = getattr(self.model_config, "use_v2_model_runner", False)
         runner = resolve_obj_by_qualname(self.v2_runner) if self.use_v2_model_runner else self.model_runner_cls
         version = "V2" if self.use_v2_model_runner else "V1"
         logger.info("Stage %s runs on CPU with Model Runner %s.", self.model_config.stage_id, version)

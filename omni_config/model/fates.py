@@ -1,7 +1,8 @@
 """The record of what became of each written setting."""
 
-from collections.abc import Collection, Iterable
 from typing import Any, Literal, NamedTuple
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 
 from omni_config.model.findings import Fault, Finding
 from omni_config.model.nodes import Node, Unknown
@@ -197,6 +198,13 @@ class Ledger(Record):
         # A flag or top-level key that is wrong for every stage is still one mistake.
         if not any(_same_mistake(finding, earlier) for earlier in self.findings[-_LOOK_BACK:]):
             self.findings.append(finding)
+
+    @contextmanager
+    def all_late(self) -> Iterator[None]:
+        """For the checks that some releases make only once they have resolved the config."""
+        resolves = self.resolves
+        yield
+        self.resolves = resolves
 
     def _record(self, node: Node, outcome: Outcome) -> None:
         for setting in node.settings():

@@ -38,3 +38,5 @@ HOST_WEIGHT_MODE = "host_weight_runtime_mode"
 HOST_WEIGHT_ROOT = "host_weight_runtime_root"
 
 KIND_WORDS = {"llm": "an LLM stage", "diffusion": "a diffusion stage"}
+FILE_FLAGS = ("deploy_config", "stage_configs_path")
+"""The flags that name the file of stages. Later releases have only the first."""

@@ -23,6 +23,10 @@ class Reason(StrEnum):
     HOLDER = "holder"  # a top-level key that anchors or interpolations draw on
     OTHER_PLATFORM = "other-platform"  # any section but the chosen platform's, misspelt ones too
     UNKNOWN_TOP_LEVEL = "unknown-top-level"
+    UNKNOWN_KEY = "unknown-key"  # no stage has a field for it, in a release that drops such keys
+    AMONG_ENGINE_ARGS = "among-engine-args"  # `devices`, `num_replicas` or `env`, in a release that drops them there
+    FLAT_DEGREE = "flat-degree"  # outside `parallel_config`, in a release that reads a diffusion stage's only there
+    UNCHECKED_VALUE = "unchecked-value"  # of the wrong type, and passed on as it is; it is in force too
     UNKNOWN_STAGE = "unknown-stage"  # the pipeline has no stage of that id
     UNLISTED_STAGE = "unlisted-stage"  # a platform entry for a stage that `stages` lacks
     PLATFORM_KEY = "platform-key"  # a platform section does not read that key

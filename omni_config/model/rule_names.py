@@ -62,6 +62,7 @@ RuleName = Literal[
     "missing-stage",
     "mixed-transports",
     "model-pipeline-mismatch",
+    "names-only",
     "nearest-release",
     "needs-one-process",
     "none-as-text",

@@ -1,7 +1,7 @@
 """Finds the pipeline: from the file, the caller, the model, or a file's name."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -57,7 +57,7 @@ def known_key(release: Release, registry: Registry, model: str) -> str | None:
     if "pipeline" in known:
         return str(known["pipeline"])
     key = _key_for_class(release, registry, model, known["diffusion_class"])
-    return key or _longest_key_in_name(model, registry.keys) or GENERIC_DIFFUSION
+    return key or _longest_key_in_name(release, model, registry.keys) or GENERIC_DIFFUSION
 
 
 def _choose(working: Working, registry: Registry, key: str, origin: str) -> None:
@@ -74,18 +74,22 @@ def _choose(working: Working, registry: Registry, key: str, origin: str) -> None
         working.pipeline = replace(entry, model_type=key)
 
 
+def refuse_pipeline(working: Working, keys: Sequence[str], node: Node) -> None:
+    if working.ledger.hidden_file:
+        return
+    longer = [key for key in keys if isinstance(node.value, str) and key.startswith(node.value or " ")]
+    suggestion = closest(node.plain(), keys) or next(iter(longer), None)
+    message = f"vLLM-Omni {working.release.version} has no `pipeline` {show(node.plain())}"
+    if elsewhere := _other_releases_with(working, node.value):
+        suggestion = None
+    advice = elsewhere or did_you_mean(suggestion)
+    advice = advice or "`omni-config pipelines` lists them; `--pipelines DIR` adds your own"
+    working.ledger.refuse(node, "unknown-pipeline", message, advice, suggestion=suggestion, fault="value")
+
+
 def _choose_named(working: Working, registry: Registry, node: Node, origin: str) -> None:
     if not isinstance(node.value, str) or node.value not in registry:
-        if working.ledger.hidden_file:
-            return
-        longer = [key for key in registry.keys if isinstance(node.value, str) and key.startswith(node.value or " ")]
-        suggestion = closest(node.plain(), registry.keys) or next(iter(longer), None)
-        message = f"vLLM-Omni {working.release.version} has no `pipeline` {show(node.plain())}"
-        if elsewhere := _other_releases_with(working, node.value):
-            suggestion = None
-        advice = elsewhere or did_you_mean(suggestion)
-        advice = advice or "`omni-config pipelines` lists them; `--pipelines DIR` adds your own"
-        working.ledger.refuse(node, "unknown-pipeline", message, advice, suggestion=suggestion, fault="value")
+        refuse_pipeline(working, registry.keys, node)
         return
     working.ledger.use(node)
     _choose(working, registry, node.value, origin)
@@ -128,8 +132,11 @@ def _detect(working: Working, registry: Registry, files: ModelFiles) -> bool:
     if key in registry:
         _choose(working, registry, str(key), origin)
         return True
+    if _has_a_stage_file(working.release, key, files):
+        working.by_names = True
+        return True
     if key not in (None, GENERIC_DIFFUSION):
-        _refuse_model(working, model, key)
+        refuse_model(working, model, key)
         return True
 
     # The engine looks for a registry entry in the main branch, and reads only the class from `--revision`.
@@ -144,8 +151,14 @@ def _detect(working: Working, registry: Registry, files: ModelFiles) -> bool:
     elif files.problems:
         return False
     else:
-        _refuse_model(working, model, config=files.config())
+        refuse_model(working, model, config=files.config())
     return True
+
+
+def _has_a_stage_file(release: Release, key: str | None, files: ModelFiles) -> bool:
+    """A release that reads `stage_args` bundles such files for the models that its registry lacks."""
+    with_files = release.names("stage_file_models")
+    return bool(with_files) and str(key or files.config().get("model_type")).replace("-", "_") in with_files
 
 
 def _has_index(files: ModelFiles) -> bool:
@@ -158,7 +171,7 @@ def _registered_key(working: Working, registry: Registry, files: ModelFiles, con
     if not isinstance(model_type, str):
         class_name = (files.read("model_index.json") or {}).get("_class_name")
         model_type = _key_for_class(working.release, registry, files.model, class_name)
-        model_type = model_type or _longest_key_in_name(files.model, registry.keys)
+        model_type = model_type or _longest_key_in_name(working.release, files.model, registry.keys)
     if model_type == "vla" and "dreamzero" in str(config.get("action_head_cfg")):
         model_type = "dreamzero"
     key = str(model_type)
@@ -188,12 +201,12 @@ def _key_for_class(release: Release, registry: Registry, model: str, class_name:
         return None
     entries = [registry[key] for key in registry.keys]
     keys = [it.model_type for it in entries if class_name in (it.diffusers_class_name, *it.diffusers_class_aliases)]
-    by_name = release.switches.index_ties_break_by_name and _longest_key_in_name(model, keys)
+    by_name = release.switches.index_ties_break_by_name and _longest_key_in_name(release, model, keys)
     return by_name or next(iter(keys), None)
 
 
-def _longest_key_in_name(model: str, keys: Iterable[str]) -> str | None:
-    name = _squeezed(model.rstrip("/").rpartition("/")[2])
+def _longest_key_in_name(release: Release, model: str, keys: Iterable[str]) -> str | None:
+    name = _squeezed(model if release.switches.name_match_reads_path else model.rstrip("/").rpartition("/")[2])
     return max((key for key in keys if _squeezed(key) in name), key=lambda key: len(_squeezed(key)), default=None)
 
 
@@ -201,7 +214,7 @@ def _squeezed(name: str) -> str:
     return name.lower().replace("-", "").replace("_", "")
 
 
-def _refuse_model(working: Working, model: str, key: str | None = None, config: dict[str, Any] | None = None) -> None:
+def refuse_model(working: Working, model: str, key: str | None = None, config: dict[str, Any] | None = None) -> None:
     if working.ledger.hidden_settings or any(it.keys[0] in _DETECTION_FLAGS for it in working.flags.unknown if it.keys):
         return
     advice = "name one with `pipeline:` in a deploy file, or add an entry with `--pipelines DIR`"
@@ -271,7 +284,7 @@ def _guesses(working: Working, registry: Registry) -> Iterator[tuple[str, str]]:
     """Each key that a name suggests, with what has that name."""
     if (
         working.model
-        and (key := _longest_key_in_name(working.model, registry.keys))
+        and (key := _longest_key_in_name(working.release, working.model, registry.keys))
         and not registry[key].needs_model_type
     ):
         yield key, "the model"

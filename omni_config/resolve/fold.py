@@ -4,7 +4,7 @@ import json
 from functools import partial
 from typing import Any
 
-from omni_config.model.keys import CONNECTOR_MAPS, RUNTIME_KEYS
+from omni_config.model.keys import CONNECTOR_MAPS, FILE_FLAGS, RUNTIME_KEYS
 from omni_config.model.nodes import Node
 from omni_config.model.unknowns import UnknownError, or_unknown
 from omni_config.resolve.layers.aligner import has_aligner
@@ -12,7 +12,7 @@ from omni_config.resolve.layers.overrides import DIFFUSION_FLAGS
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.text.credentials import is_credential
 
-_ALWAYS_FOLDED = ("deploy_config", "omni")
+_ALWAYS_FOLDED = (*FILE_FLAGS, "omni")
 _FOLDED = ("async_chunk", "stage_overrides", "strategy_config", *DIFFUSION_FLAGS)
 
 
@@ -23,11 +23,18 @@ def _value(stage: ResolvedStage, key: str) -> Any:
         return stage.nodes[key].as_written()
 
 
+def _needs_its_flags(resolution: Resolution) -> bool:
+    """Where stages start from dictionaries, the registry entry beats a few keys in a file, but not in a flag."""
+    late = {"async_scheduling", "hf_config_name", *resolution.release.names("stage_metadata")}
+    nodes = (stage.nodes[key] for stage in resolution.stages for key in late & stage.nodes.keys())
+    return not resolution.release.switches.typed_stages and any(node.source.kind == "flag" for node in nodes)
+
+
 class Fold:
     def __init__(self, resolution: Resolution) -> None:
         self._resolution = resolution
         # A file cannot reach a stage that flags add, and says little to the generic diffusion stage.
-        self._folds_flags = not (resolution.is_generic or has_aligner(resolution))
+        self._folds_flags = not (resolution.is_generic or has_aligner(resolution) or _needs_its_flags(resolution))
         self._kept = {name for name in resolution.flags.nodes if self._stays_a_flag(name)}
 
     def serve_args(self) -> list[str]:
@@ -131,7 +138,8 @@ class Fold:
             if node is self._resolution.top_level.get(key) or not self._is_written(node):
                 continue
             value = node.as_written() if key == "hsdp_shard_size" else _value(stage, key)
-            if node.source.kind == "deploy" and "parallel_config" in node.path:
+            was_nested = node.source.kind == "deploy" and "parallel_config" in node.path
+            if was_nested or self._resolution.release.must_nest(key, stage.topology.kind):
                 nested[key] = value
             else:
                 folded[key] = value

@@ -62,7 +62,7 @@ def _stage_settings(working: Working, stage: WorkingStage) -> Iterator[Setting]:
             value, node if _is_in_force(working, node) else None, (key,), supplied="default for this pipeline"
         )
     for key, node in stage.fields.items():
-        if key not in _DECIDED_FOR_THE_PIPELINE:
+        if key not in _DECIDED_FOR_THE_PIPELINE and key not in stage.nodes:
             yield from leaves((key,), node.as_written(), node)
     for key, node in stage.sampling.items():
         yield from leaves((SAMPLING, key), node.as_written(), node)

@@ -76,7 +76,7 @@ def _stage_plan(resolution: Resolution, stage: ResolvedStage) -> StagePlan:
         "execution_type": topology.execution_type,
         "input_sources": topology.input_sources,
         "final_output_type": topology.final_output_type if topology.final_output else None,
-        "scheduler_cls": topology.scheduler_cls or or_unknown(lambda: _scheduler(resolution, stage)),
+        "scheduler_cls": or_unknown(lambda: _scheduler(resolution, stage)),
         "model_runner": or_unknown(lambda: _model_runner(stage)),
         "async_chunk": given["async_chunk"],
         "devices": or_unknown(lambda: stage.values.get("devices")),
@@ -95,7 +95,13 @@ def _stage_plan(resolution: Resolution, stage: ResolvedStage) -> StagePlan:
 
 def _scheduler(resolution: Resolution, stage: ResolvedStage) -> Any:
     kind = stage.topology.execution_type
-    is_synchronous = kind == "llm_ar" and not stage.values.get("async_scheduling", True)
+    if "scheduler_cls" in stage.nodes or stage.topology.scheduler_cls:
+        return stage.values["scheduler_cls"] if "scheduler_cls" in stage.nodes else stage.topology.scheduler_cls
+    is_async, node = stage.values.get("async_scheduling", True), stage.nodes.get("async_scheduling")
+    if not resolution.release.switches.typed_stages and node and node.source.kind == "flag":
+        # Such a release chooses the class before it applies flags.
+        is_async = stage.fields["async_scheduling"].value if "async_scheduling" in stage.fields else True
+    is_synchronous = kind == "llm_ar" and not is_async
     return resolution.release.info["schedulers"].get("llm_ar_sync" if is_synchronous else kind)
 
 

@@ -70,6 +70,7 @@ class Link(NamedTuple):
 class Merged:
     """The questions that the resolver's draft can answer too."""
 
+    release: Release
     flags: ServeFlags
     ledger: Record
     documents: Sequence[Document]
@@ -149,6 +150,8 @@ class Resolution(Merged):
     load_balancing: str | None
     """The policy that the strategy file asks for."""
     stages: Sequence[ResolvedStage]
+    by_names: bool
+    """Only names were checked, so there is no pipeline and no stage, and the ledger has all the findings."""
     resolves: bool
     """False if the engine's resolver would refuse, or the pipeline is unknown. The last three are then empty."""
     _settings: Mapping[int | None, Sequence[Setting]] = field(repr=False)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from omni_config.model.fates import Ledger
 from omni_config.model.findings import ConfigError
+from omni_config.model.keys import FILE_FLAGS
 from omni_config.model.nodes import Node
 from omni_config.model.reasons import Reason
 from omni_config.model.unknowns import StageValues, UnknownError, or_unknown, unless_unknown
@@ -19,7 +20,7 @@ from omni_config.resolve.layers import overrides, server_flags, strategy, top_le
 from omni_config.resolve.layers.aligner import add_aligner, has_aligner
 from omni_config.resolve.layers.chunking import resolve_async_chunk, resolve_model_runners
 from omni_config.resolve.layers.engine_settings import EngineSettings
-from omni_config.resolve.layers.generic import GenericStage
+from omni_config.resolve.layers.generic import GenericStage, apply_gpu_count
 from omni_config.resolve.layers.inheritance import load_bundled, load_chain
 from omni_config.resolve.layers.platforms import apply_platform
 from omni_config.resolve.layers.sampling import resolve_pooling, resolve_sampling
@@ -64,9 +65,10 @@ def _resolution(working: Working) -> Resolution:
         for finding in error.findings:
             working.ledger.add(finding)
     else:
-        server_flags.settle_server_flags(working)
-        server_flags.check_server_flags(working)
-        _start_up(working)
+        if not working.by_names:
+            server_flags.settle_server_flags(working)
+            server_flags.check_server_flags(working)
+            _start_up(working)
         _leave_the_rest_unknown(working)
     stages = tuple(ResolvedStage(**_frozen(stage, ResolvedStage)) for stage in working.stages)
     parts: dict[str, Any] = _frozen(working, Resolution) | {"stages": stages}
@@ -123,11 +125,14 @@ def _plan(resolution: Resolution) -> "Plan":
 
 
 def _resolve_deployment(working: Working) -> None:
-    registry = Registry(working.release, working.inputs.platform, working.inputs.pipelines)
     _load_deploy_file(working)
-    if "stage_args" in working.merged:
+    if _needs_check_by_names(working):
+        return _check_by_names(working)
+    if "stage_args" in working.merged and not working.release.names("stage_file_entry"):
         return _refuse_legacy_file(working)
-    choose_pipeline(working, registry)
+    choose_pipeline(working, Registry(working.release, working.inputs.platform, working.inputs.pipelines))
+    if working.by_names:
+        return _check_by_names(working)
     default_file = working.pipeline and working.pipeline.default_deploy_config_name
     if not (working.documents or working.ledger.hidden_file) and default_file in working.release.bundled:
         load_bundled(working, str(default_file))
@@ -151,7 +156,10 @@ def _resolve_deployment(working: Working) -> None:
 
 
 def _load_deploy_file(working: Working) -> None:
-    flag = working.flags.nodes.get("deploy_config")
+    flag, *others = [working.flags.nodes[name] for name in FILE_FLAGS if name in working.flags.nodes] or [None]
+    for other in filter(None, others):
+        message = f"`{other.name}` cannot be combined with `--deploy-config`"
+        working.ledger.refuse(other, "conflicting-flags", message, "keep one of them")
     if working.inputs.file is not None:
         if flag is not None and flag.as_written() != str(working.inputs.file):
             working.ledger.ignore(flag, Reason.INERT_FLAG, f"the deploy file is {working.inputs.file}")
@@ -160,6 +168,21 @@ def _load_deploy_file(working: Working) -> None:
         working.ledger.hide_file(flag.unknown)
     elif flag is not None:
         load_chain(working, flag.value, flag)
+
+
+def _needs_check_by_names(working: Working) -> bool:
+    """Once the file is loaded. `--deploy-config` never reads `stage_args`."""
+    release, flags = working.release, working.flags.nodes
+    keys = working.documents[0].root.value if working.documents else {}
+    if release.names_only or ("stage_configs_path" in flags and keys and "stages" not in keys):
+        return True
+    return "stage_args" in keys and bool(release.names("stage_file_entry")) and "deploy_config" not in flags
+
+
+def _check_by_names(working: Working) -> None:
+    from omni_config.resolve.by_names import check_by_names
+
+    check_by_names(working)
 
 
 def _refuse_legacy_file(working: Working) -> None:
@@ -179,7 +202,8 @@ def _resolve_registered(working: Working, entries: dict[Any, StageEntry], roles:
 
     flags, own = overrides.stage_flags(working), overrides.read_stage_overrides(working)
     overrides.apply_aliases(working, flags, own)
-    overrides.refuse_unowned_flags(working, flags)
+    if working.release.switches.typed_stages:
+        overrides.refuse_unowned_flags(working, flags)
     planned = strategy.apply_strategy(working, roles, entries) if roles is not None else {}
     for stage in working.stages:
         combined = dict(planned.get(stage.stage_id, {}))
@@ -220,13 +244,31 @@ def _start_stages(working: Working, entries: dict[Any, StageEntry]) -> None:
 def _resolve_stage(
     working: Working, stage: WorkingStage, entries: dict[Any, StageEntry], reaching: overrides.Overrides
 ) -> None:
-    entry = entries[stage.stage_id]
-    EngineSettings(working, stage).resolve(entry, reaching)
+    if working.release.switches.typed_stages:
+        _fill_stage(working, stage, entries[stage.stage_id], reaching, EngineSettings)
+        return
+    from omni_config.resolve.layers.dictionary_settings import DictionarySettings
+
+    with working.ledger.all_late():
+        _fill_stage(working, stage, entries[stage.stage_id], reaching, DictionarySettings)
+
+
+def _fill_stage(
+    working: Working,
+    stage: WorkingStage,
+    entry: StageEntry,
+    reaching: overrides.Overrides,
+    settings: type[EngineSettings],
+) -> None:
+    settings(working, stage).resolve(entry, reaching)
     resolve_sampling(working, stage, entry.fields.get("default_sampling_params"))
     with unless_unknown():
         resolve_pooling(working, stage, entry.fields.get("default_pooling_params"))
     take_connector_maps(working, entry.fields, stage.fields)
     resolve_world_size(working, stage)
+    if stage.gpu_count is not None:
+        with unless_unknown(stage, "world_size"):
+            apply_gpu_count(working, stage, stage.gpu_count)
     if stage.topology.kind == "diffusion":
         check_diffusion_settings(working, stage)
     with unless_unknown():
@@ -235,7 +277,8 @@ def _resolve_stage(
 
 def _check_token_budget(working: Working, stage: WorkingStage) -> None:
     budget, sequences = stage.values.get("max_num_batched_tokens"), stage.values.get("max_num_seqs")
-    if budget is not None and sequences is not None and budget < sequences:
+    is_compared = stage.topology.kind == "llm" or working.release.switches.typed_stages
+    if is_compared and budget is not None and sequences is not None and budget < sequences:
         message = f"on {stage.label}, `max_num_batched_tokens` ({budget}) is below `max_num_seqs` ({sequences})"
         # Point at the one that was set last.
         other, last = sorted((stage.nodes[key] for key in ("max_num_seqs", "max_num_batched_tokens")), key=_rank)

@@ -46,6 +46,8 @@ class WorkingStage:
     replica_devices: OrUnknown[Sequence[str | None]] = OrUnknown((None,))
     counted_at: Node | None = None
     """What says how many replicas there are."""
+    gpu_count: Node | None = None
+    """`num_gpus`, where the release derives the data-parallel size from it."""
 
     @property
     def stage_id(self) -> int:
@@ -78,6 +80,7 @@ class Working(Merged):
     stages: list[WorkingStage] = field(default_factory=list)
     links: OrUnknown[Sequence[Link]] = OrUnknown(())
     resolves: bool = False
+    by_names: bool = False
     placement: OrUnknown[Placement | None] = OrUnknown(None)
     routes: OrUnknown[tuple[Route, ...]] = OrUnknown(())
     replicas: OrUnknown[tuple[Replica, ...]] = OrUnknown(())

@@ -29,6 +29,7 @@ from omni_config.rules import (
     weight_store,
 )
 from omni_config.rules.building import is_authored, offer_repair
+from omni_config.rules.held import holds_on
 from omni_config.rules.suppression import apply_ignores
 
 if TYPE_CHECKING:
@@ -77,10 +78,12 @@ def run_rules(resolution: Resolution) -> list[Finding]:
 
 def _judged(resolution: Resolution) -> list[Finding]:
     findings = [offer_repair(finding, resolution) for finding in resolution.ledger.findings]
+    if resolution.by_names:
+        return findings
     findings += _found_by(_ALWAYS, resolution)
     if resolution.ledger.resolves and not resolution.ledger.hidden_file:
         findings += _found_by((*_ONCE_RESOLVED, _devices_then_memory), resolution)
-    return findings
+    return [finding for finding in findings if holds_on(resolution.release, finding)]
 
 
 def _found_by(checks: Iterable[Check], resolution: Resolution) -> list[Finding]:

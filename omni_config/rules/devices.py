@@ -58,7 +58,7 @@ def _listed_devices(resolution: Resolution, stage: ResolvedStage) -> Iterator[Fi
 
 
 def _idle_devices(resolution: Resolution, stage: ResolvedStage) -> Iterator[Finding]:
-    if stage.topology.kind != "diffusion":
+    if stage.topology.kind == "llm" and resolution.release.switches.llm_devices_are_counted:
         return
     listed = device_ids(stage.values.get("devices"))
     if len(resolution.replicas_of(stage)) == 1 == number(stage, "num_replicas") and len(listed) > stage.world_size:

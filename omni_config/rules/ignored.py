@@ -33,6 +33,7 @@ _RULES: dict[Reason | None, RuleName] = {
     Reason.INACTIVE: "inactive-setting",
     Reason.INERT_FLAG: "inert-flag",
 }
+_MISREAD = (Reason.UNPARSED, Reason.UNCHECKED_VALUE)
 # What to write in place of a setting that a diffusion stage drops, or of a flag that does nothing.
 _INSTEAD = {
     "attention_backend": "a diffusion stage takes `diffusion_attention_backend`",
@@ -58,7 +59,7 @@ def check(resolution: Resolution) -> Iterator[Finding]:
             blocks.setdefault(fate.block, fate)
         # Text that cannot be parsed is in force if it erased a weaker value, and still not what was meant.
         elif fate.status == "in-force" and is_authored(setting):
-            blocks.update((setting, it) for it in resolution.ledger.outcomes(setting) if it.reason == Reason.UNPARSED)
+            blocks.update((setting, it) for it in resolution.ledger.outcomes(setting) if it.reason in _MISREAD)
     together: dict[object, list[Node]] = {}
     for block, fate in blocks.items():
         if fate.reason in (Reason.GENERIC_DIFFUSION, Reason.BESIDE_ENGINE_ARGS):
@@ -88,6 +89,10 @@ def _ignored(resolution: Resolution, node: Node, fate: Outcome) -> Iterator[Find
             yield _fixed_by_pipeline(resolution, node, fate)
         case Reason.UNKNOWN_STAGE | Reason.UNLISTED_STAGE:
             yield from _lost_entry(resolution, node, fate)
+        case Reason.UNKNOWN_KEY:
+            yield unread_keys.dropped_by_the_stage(resolution, node, fate)
+        case Reason.UNCHECKED_VALUE:
+            yield Finding.at(fate.block, "invalid-value", fate.detail, severity="warning")
         case Reason.OTHER_PLATFORM:
             yield from unread_keys.platform_name(resolution, node)
         case Reason.REDUNDANT_EDGE:

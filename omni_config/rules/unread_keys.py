@@ -10,6 +10,7 @@ from omni_config.model.reasons import Reason
 from omni_config.model.rule_names import RuleName
 from omni_config.releases.renames import RENAMED_STAGE_KEYS
 from omni_config.releases.selection import known_releases
+from omni_config.resolve.layers.stage_keys import advise_on_key
 from omni_config.resolve.resolution import Resolution
 from omni_config.rules.building import facts, places_of, redundant, subject, with_fix
 from omni_config.rules.running import reads_the_same
@@ -34,9 +35,25 @@ def unread(resolution: Resolution, node: Node, fate: Outcome) -> Finding:
     return with_fix(finding, fix, resolution) if fix else finding
 
 
+def dropped_by_the_stage(resolution: Resolution, node: Node, fate: Outcome) -> Finding:
+    """What a release with typed stages would refuse."""
+    kind = next((it.topology.kind for it in resolution.stages if it.stage_id == node.address[0]), None)
+    advice = advise_on_key(resolution, node.path[-1], node, kind)
+    rule: RuleName = "misplaced-setting" if advice.fault == "place" else "unread-key"
+    message = f"{subject(node)} has no effect: {fate.detail}"
+    finding = Finding.at(node, rule, message, severity="warning", help=advice.text or "remove it")
+    if advice.meant:
+        return with_fix(finding, Fix("rename", (node,), advice.meant), resolution)
+    return finding if advice.text else with_fix(finding, Fix("remove", (node,), safe=True), resolution)
+
+
 def _right_place(resolution: Resolution, node: Node, reason: Reason | None) -> str | None:
     release, key = resolution.release, node.name
     in_entry = "in the entry of each stage that should have it"
+    if reason == Reason.FLAT_DEGREE:
+        return "set it under `parallel_config`, in the entry of the diffusion stage"
+    if reason == Reason.AMONG_ENGINE_ARGS:
+        return "move it directly into the entry"
     if reason == Reason.PLATFORM_WIRING:
         return "wire it in `stages`; a platform that needs other connectors needs a file of its own"
     if reason == Reason.CONNECTOR_KEY:

@@ -19,9 +19,8 @@ _DECODER = "vllm_omni.model_executor.stage_input_processors.forced_aligner.decod
 
 
 def has_aligner(working: Merged) -> bool:
-    return not working.is_generic and (
-        _is_given(working, "forced_aligner") or _is_given(working, "forced_aligner_config")
-    )
+    is_asked_for = _is_given(working, "forced_aligner") or _is_given(working, "forced_aligner_config")
+    return is_asked_for and not working.is_generic and working.release.switches.aligner_is_a_stage
 
 
 def _is_given(working: Merged, name: str) -> bool:
@@ -50,7 +49,9 @@ def add_aligner(working: Working, entries: dict[Any, StageEntry]) -> None:
     working.ledger.use(task)
 
     fields = {key: settings.pop(key) for key in ("gpu_memory_utilization", "max_model_len")}
-    fields |= {key: given(False, key) for key in ("async_scheduling", "async_chunk")}
+    fields["async_scheduling"] = given(False, "async_scheduling")
+    if "async_chunk" in working.release.names("stage_reserved"):
+        fields["async_chunk"] = given(False, "async_chunk")
     fields["default_pooling_params"] = given({"task": task.plain()}, "default_pooling_params")
     if "forced_aligner_device" in working.flags.nodes:
         fields["devices"] = working.flags.nodes["forced_aligner_device"]

@@ -26,6 +26,8 @@ def _resolve_async_chunk(working: Working, entries: dict[Any, StageEntry]) -> No
     node = working.top_level.get("async_chunk")
     kv_transfers = (entry.extras.get("kv_transfer_config") for entry in entries.values())
     kv_transfer = next((setting for setting in kv_transfers if setting and setting.value), None)
+    if not working.release.switches.typed_stages:
+        kv_transfer = None
     decide = _automatic if working.release.switches.async_chunk_is_automatic else _on_by_default
     working.async_chunk = decide(working, node, kv_transfer)
     for stage in working.stages:

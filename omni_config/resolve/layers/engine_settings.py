@@ -9,7 +9,7 @@ from omni_config.model.reasons import Reason
 from omni_config.resolve.layers.overrides import Overrides, parsed_cache_config
 from omni_config.resolve.layers.sampling import pipeline_node
 from omni_config.resolve.layers.shapes import INVALID, has_only_keys, typed_value
-from omni_config.resolve.layers.stage_keys import refuse_key
+from omni_config.resolve.layers.stage_keys import reject_key
 from omni_config.resolve.working import StageEntry, Working, WorkingStage
 
 _ATTENTION_CONFIG = "diffusion_attention_config"
@@ -103,7 +103,7 @@ class EngineSettings:
     def _drop_unknown_and_null(self) -> None:
         for key, node in list(self._nodes.items()):
             if self._spec(key) is None:
-                refuse_key(self._working, key, self._nodes.pop(key), self._stage.label, self._kind)
+                reject_key(self._working, key, self._nodes.pop(key), self._stage.label, self._kind)
             elif node.is_null:
                 self._ledger.unset(self._nodes.pop(key), self._id)
 

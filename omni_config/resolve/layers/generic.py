@@ -16,7 +16,7 @@ from omni_config.resolve.layers.overrides import (
     stage_flags,
 )
 from omni_config.resolve.layers.sampling import pipeline_node
-from omni_config.resolve.layers.stage_keys import refuse_key
+from omni_config.resolve.layers.stage_keys import reject_key
 from omni_config.resolve.working import StageEntry, Working, WorkingStage
 
 GENERIC_FLAGS = ("auxiliary_text_encoder", "default_sampling_params", "diffusion_streaming_output", "num_gpus")
@@ -26,11 +26,28 @@ _ALWAYS_TYPED = ("cache_backend", "dtype")
 _NO_ENTRY = "the model has no registry entry"
 
 
-def _stated_sequence_size(degrees: Overrides) -> Node | None:
+def stated_sequence_size(degrees: Overrides) -> Node | None:
     """This stage compares the size with the degrees, where others recompute it. A typed degree voids the file's."""
     size = degrees.get("sequence_parallel_size")
     has_typed_degree = any(degrees[name].source.kind == "flag" for name in SEQUENCE_DEGREES if name in degrees)
     return None if size and size.source.kind != "flag" and has_typed_degree else size
+
+
+def apply_gpu_count(working: Working, stage: WorkingStage, count: Node) -> None:
+    """`num_gpus` sets the data-parallel size."""
+    world_size = stage.world_size
+    working.ledger.use(count)
+    replicated = stage.values.get("data_parallel_size")
+    others = world_size // (replicated or 1)
+    is_fixed = replicated is not None or stage.values.get("use_hsdp")
+    fits = type(count.value) is int and 0 < count.value <= limits.DEVICES and count.value % others == 0
+    if not fits or (is_fixed and count.value != world_size):
+        need = f"be {world_size}" if is_fixed else f"be a multiple of {others}"
+        working.ledger.refuse(count, "invalid-parallelism", f"with these degrees `{count.name}` must {need}")
+    elif not is_fixed:
+        stage.nodes["data_parallel_size"] = count
+        stage.values.written["data_parallel_size"] = count.value // others
+        stage.world_size = count.value
 
 
 class GenericStage:
@@ -53,6 +70,10 @@ class GenericStage:
             self._file_devices = entry.fields.get("devices")
 
     def overrides(self, entry: StageEntry, own: Overrides) -> Overrides:
+        if not self._working.release.switches.typed_stages:
+            for node in own.values():
+                self._drop(node, f"{_NO_ENTRY}, and then this release ignores `--stage-overrides`")
+            own = {}
         typed = self._typed(own)
         self._gpu_count = typed.pop("num_gpus", None)
         sampling = typed.pop("default_sampling_params", None)
@@ -63,9 +84,7 @@ class GenericStage:
         for key in [key for key in typed if self._is_degree(key) and nested and not self._file_degrees]:
             assert nested is not None
             self._ledger.override(typed.pop(key), nested, Reason.NESTED_PARALLEL)
-        self._sequence_size = _stated_sequence_size(
-            typed | (nested.value if nested and nested.is_known_mapping else {})
-        )
+        self._sequence_size = stated_sequence_size(typed | (nested.value if nested and nested.is_known_mapping else {}))
         return typed
 
     def finish(self, stage: WorkingStage) -> None:
@@ -73,7 +92,8 @@ class GenericStage:
         with unless_unknown():
             self._check_sequence_size(stage)
         try:
-            self._apply_gpu_count(stage)
+            if self._gpu_count is not None:
+                apply_gpu_count(self._working, stage, self._gpu_count)
             if "devices" not in stage.nodes:
                 stage.values.written["devices"] = devices = ",".join(map(str, range(stage.world_size)))
                 stage.nodes["devices"] = pipeline_node(self._working, devices, "stages", 0, "devices")
@@ -89,22 +109,6 @@ class GenericStage:
             message = f"`{stated.name}` must be {product}, the product of the Ulysses, ring and all-gather degrees"
             self._ledger.refuse(stated, "invalid-parallelism", message, "remove it, and set those degrees")
 
-    def _apply_gpu_count(self, stage: WorkingStage) -> None:
-        if (count := self._gpu_count) is not None:
-            world_size = stage.world_size
-            self._ledger.use(count)
-            replicated = stage.values.get("data_parallel_size")
-            others = world_size // (replicated or 1)
-            is_fixed = replicated is not None or stage.values.get("use_hsdp")
-            fits = type(count.value) is int and 0 < count.value <= limits.DEVICES and count.value % others == 0
-            if not fits or (is_fixed and count.value != world_size):
-                need = f"be {world_size}" if is_fixed else f"be a multiple of {others}"
-                self._ledger.refuse(count, "invalid-parallelism", f"with these degrees `{count.name}` must {need}")
-            elif not is_fixed:
-                stage.nodes["data_parallel_size"] = count
-                stage.values.written["data_parallel_size"] = count.value // others
-                stage.world_size = count.value
-
     def _is_degree(self, key: Any) -> bool:
         return "parallel" in self._working.release.keys.get(key, {}).get("diffusion", {})
 
@@ -119,19 +123,14 @@ class GenericStage:
         for key, node in own.items():
             self._ledger.put(given, key, node, Reason.FLAG)
 
-        taken = {"default_sampling_params", "devices", *_SHORTHANDS}
-        if self._reads_file:
-            taken |= {"env", "num_replicas"}
         typed: Overrides = {}
         for key, node in given.items():
             meaning = working.release.keys.get(key, {}).get("diffusion", {}).get("alias_of", key)
             if meaning not in names("generic_diffusion_accepts") and key in own:
-                refuse_key(working, key, node, "stage 0 (diffusion)", "diffusion")
+                reject_key(working, key, node, "stage 0 (diffusion)", "diffusion")
             elif node.is_null:
                 self._ledger.unset(node)
-            elif key in ("model", "stage_id") or not (
-                meaning in taken or meaning in names("generic_diffusion_reads") or self._is_degree(key)
-            ):
+            elif not self._reaches_the_stage(key, meaning):
                 self._ledger.ignore(node, Reason.NOT_PASSED_ON, "the engine never passes it to a diffusion stage")
             elif meaning in typed and (node.unknown or typed[meaning].unknown):
                 typed[meaning] = node if node.unknown else typed[meaning]
@@ -141,6 +140,15 @@ class GenericStage:
             elif (parsed := parsed_cache_config(working, node) if key == "cache_config" else node) is not None:
                 typed[meaning] = parsed
         return typed
+
+    def _reaches_the_stage(self, key: str, meaning: str) -> bool:
+        release = self._working.release
+        if not release.switches.typed_stages:
+            return key in release.names("generic_diffusion_reads")
+        taken = {"default_sampling_params", "devices", *_SHORTHANDS, *release.names("generic_diffusion_reads")}
+        if self._reads_file:
+            taken |= {"env", "num_replicas"}
+        return key not in ("model", "stage_id") and (meaning in taken or self._is_degree(key))
 
     def _thin_out_file(self, entry: StageEntry, typed: Overrides) -> None:
         top_level = self._working.top_level

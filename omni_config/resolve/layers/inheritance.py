@@ -25,8 +25,12 @@ def load_chain(working: Working, file: str | Path, named_at: Node | None = None)
         working.documents.append(load_file(working, path, Source("deploy", 0), named_at))
     except ConfigError as error:
         failure = _failure(working, path)
+        # Only the typed resolver looks for a flag's bare name among the bundled files.
+        may_be_bare = named_at is None or working.release.switches.typed_stages
         if isinstance(failure, OutOfSight) and named_at is not None:
-            return _go_without(working, path, named_at, may_be_bare=True)
+            return _go_without(working, path, named_at, may_be_bare=may_be_bare)
+        if isinstance(failure, FileNotFoundError) and not may_be_bare:
+            return _miss_file(working, path, error)
         if not isinstance(failure, FileNotFoundError) or path.parent != Path():
             raise
         if path.name not in working.release.bundled:
@@ -64,6 +68,20 @@ def _go_without(working: Working, path: Path, named_at: Node, *, may_be_bare: bo
     working.ledger.unknown.append(unknown)
     working.ledger.hide_file(unknown)
     return _merge_chain(working)
+
+
+def _miss_file(working: Working, path: Path, error: ConfigError) -> None:
+    (finding,) = error.findings
+    if path.parent == Path() and path.name in working.release.bundled:
+        advice = f"vLLM-Omni {working.release.version} takes a bundled file only by its whole path"
+        finding = replace(finding, help=advice)
+    if not working.release.switches.missing_file_is_skipped or "deploy_config" not in working.flags.nodes:
+        raise ConfigError([finding])
+    message = f"{finding.message}, so every stage starts with engine defaults, not with the bundled ones"
+    working.ledger.add(replace(finding, message=message, severity="warning"))
+    working.documents.append(
+        Document(f"{path} (missing)", None, Node({}, Location(), Source("deploy", 0, bundled=True), ()))
+    )
 
 
 def _tidy(path: Path) -> Path:
@@ -163,7 +181,7 @@ def _merge_files(working: Working, base: dict[Any, Node], child: dict[Any, Node]
     ledger = working.ledger
     merged = dict(base)
     for key, node in child.items():
-        if key == "connectors":
+        if key == "connectors" and key in working.release.names("merged_top_level"):
             if mapping_items(ledger, node):
                 ledger.merge_into(merged, key, node, Reason.INHERITANCE)
         elif key in working.release.names("merged_top_level"):

@@ -30,7 +30,7 @@ def read_stage_overrides(working: Working) -> dict[int, Overrides]:
     if flag is not None and not flag.value:
         working.ledger.unset(flag)
     by_stage: dict[int, Overrides] = {}
-    for name, node in flag.value.items() if flag else ():
+    for name, node in flag.value.items() if flag and flag.value else ():
         if not is_stage_number(name):
             available = f"; the pipeline has {working.stage_list()}" if working.pipeline else ""
             message = f"`--stage-overrides` is keyed by stage id, and {show(name)} is not one{available}"
@@ -115,19 +115,21 @@ def refuse_flags_unknown_to_diffusion(working: Working) -> None:
 
 def overrides_for(working: Working, stage: StageTopology, flags: Overrides, own: Overrides) -> Overrides:
     """The global flags that the stage takes, with its own overrides in their place."""
-    ledger, stage_id = working.ledger, stage.stage_id
+    ledger, stage_id, is_typed = working.ledger, stage.stage_id, working.release.switches.typed_stages
     reaching: Overrides = {}
     for name, node in flags.items():
         if stage.kind == "diffusion" and name in DIFFUSION_FLAGS:
             ledger.put(reaching, DIFFUSION_FLAGS[name], node, Reason.FLAG, stage_id)
         elif not _owns(working, stage.kind, name):
             ledger.ignore(node, Reason.NOT_PASSED_ON, f"{KIND_WORDS[stage.kind]} does not take it", stage_id)
-        elif (parsed := parsed_cache_config(working, node) if name == "cache_config" else node) is not None:
+        elif name != "cache_config" or not is_typed:
+            reaching[name] = node
+        elif (parsed := parsed_cache_config(working, node)) is not None:
             reaching[name] = parsed
     for key, node in own.items():
         if not _can_override(working, stage, key, node):
             continue
-        if node.is_null and (stage.kind == "llm" or key in reaching):
+        if node.is_null and (stage.kind == "llm" or key in reaching or not is_typed):
             ledger.unset(node)
         elif key in reaching and node.source.kind == "strategy":
             ledger.override(node, reaching[key], Reason.FLAG)
@@ -152,13 +154,16 @@ def parsed_cache_config(working: Working, node: Node) -> Node | None:
 
 
 def _can_override(working: Working, stage: StageTopology, key: str, node: Node) -> bool:
-    if stage.kind == "diffusion" and key in _IDENTITY_KEYS:
+    release = working.release
+    if release.switches.typed_stages and stage.kind == "diffusion":
+        if key not in _IDENTITY_KEYS:
+            return True
         working.ledger.refuse(
             node, "misplaced-key", f"`{key}` cannot be overridden on {stage.label}", "set it in the file"
         )
         return False
-    if stage.kind == "llm" and (key in working.release.names("not_overridable") or key == "step_execution"):
-        detail = f"`--stage-overrides` cannot set `{key}` on an LLM stage"
+    if key in release.names("not_overridable") or (key == "step_execution" and stage.kind == "llm"):
+        detail = f"`--stage-overrides` cannot set `{key}` on {KIND_WORDS[stage.kind]}"
         working.ledger.ignore(node, Reason.DROPPED_OVERRIDE, detail)
         return False
     return True

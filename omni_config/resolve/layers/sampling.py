@@ -32,7 +32,7 @@ def resolve_sampling(working: Working, stage: WorkingStage, written: Node | None
         # Last, whether or not the file names it, so that removing the line leaves the plan's bytes alone.
         own = stage.sampling.pop(key, None)
         stage.sampling[key] = fixed
-        if own is not None and key == STOP_IDS:
+        if own is not None and key == STOP_IDS and working.release.switches.stop_ids_are_added:
             stage.sampling[key] = _with_required_ids(working, own, fixed)
         elif own is not None:
             detail = f"{fixed.location} always sets this to {show(value)}"
@@ -62,9 +62,14 @@ def _with_required_ids(working: Working, own: Node, fixed: Node) -> Node:
 def resolve_pooling(working: Working, stage: WorkingStage, written: Node | None) -> None:
     if written is None or not mapping_items(working.ledger, written):
         return
-    has_only_keys(working.ledger, written, working.release.table("sections")["pooling"])
-    if stage.topology.kind == "llm" and str(stage.values.get("runner")).lower() == "pooling":
+    if working.release.switches.typed_stages or _is_pooling(stage):
+        has_only_keys(working.ledger, written, working.release.table("sections")["pooling"])
+    if _is_pooling(stage):
         working.ledger.use(written)
         stage.fields["default_pooling_params"] = written
     else:
         working.ledger.ignore(written, Reason.INACTIVE, "it is read only on an LLM stage with `runner: pooling`")
+
+
+def _is_pooling(stage: WorkingStage) -> bool:
+    return stage.topology.kind == "llm" and str(stage.values.get("runner")).lower() == "pooling"

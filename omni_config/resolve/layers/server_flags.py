@@ -69,9 +69,13 @@ def settle_server_flags(working: Working) -> None:
 def _why_inert(working: Working, name: str, node: Node) -> str | None:
     if name in _UNREAD or (name == "worker_backend" and node.as_written() == "ray"):
         return f"nothing in vLLM-Omni {working.release.version} reads it"
+    if name == "api_server_count" and not working.release.switches.typed_stages:
+        return f"vLLM-Omni {working.release.version} always starts one API server"
     if name == "config":
         return "the engine reads the file only when it is written `--config FILE`, without `=`"
     if working.pipeline is None or working.ledger.hidden_file:
+        return None
+    if name in ALIGNER_FLAGS and not working.release.switches.aligner_is_a_stage:
         return None
     if name in ALIGNER_FLAGS and not (has_aligner(working) or working.flags.further):
         return "no aligner stage is added: that takes `--forced-aligner` and a registered pipeline"
@@ -145,6 +149,8 @@ def _check_balancing(working: Working) -> None:
 def _check_server_count(working: Working) -> None:
     flags = working.flags
     servers, headless = flags.get("api_server_count"), flags.get("headless")
+    if not working.release.switches.typed_stages:
+        return
     if servers is not None and servers < 1 and not headless:
         _refuse(working, "api_server_count", "must be at least 1", rule="invalid-flag-value")
     elif servers is not None and (servers > 1 or (servers and headless)):

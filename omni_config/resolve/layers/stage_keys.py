@@ -1,25 +1,43 @@
-"""Refuses the keys that a stage does not take, and says where each belongs."""
+"""The keys that a stage does not take, and where each belongs."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from omni_config.model.findings import Fault
 from omni_config.model.keys import KIND_WORDS
 from omni_config.model.nodes import Node
+from omni_config.model.reasons import Reason
 from omni_config.model.rule_names import RuleName
 from omni_config.releases.renames import RENAMED_STAGE_KEYS, TOPOLOGY_KEYS
+from omni_config.resolve.resolution import Resolution
 from omni_config.resolve.working import Working
 from omni_config.text.wording import closest, did_you_mean
 
 _MOST_SUGGESTIONS = 50
 
 
-def refuse_key(working: Working, key: Any, node: Node, label: str, kind: str | None) -> None:
-    """`kind` is None when the pipeline is unknown."""
+class KeyAdvice(NamedTuple):
+    rule: RuleName
+    """The error that it is where the release refuses the key."""
+    fault: Fault
+    text: str | None
+    meant: str | None
+
+
+def reject_key(working: Working, key: Any, node: Node, label: str, kind: str | None) -> None:
+    """Refuse or drop it, as the release does. `kind` is None when the pipeline is unknown."""
+    if not working.release.switches.typed_stages:
+        working.ledger.ignore(node, Reason.UNKNOWN_KEY, f"{label} has no such setting, and drops it")
+        return
+    rule, fault, advice, meant = advise_on_key(working, key, node, kind)
+    working.ledger.refuse(node, rule, f"{label} does not take the key `{key}`", advice, suggestion=meant, fault=fault)
+
+
+def advise_on_key(working: Working | Resolution, key: Any, node: Node, kind: str | None) -> KeyAdvice:
     keys, names = working.release.keys, working.release.names
     rule: RuleName = "misplaced-key"
     fault: Fault = "place"
     suggestion, advice = None, None
-    if key in RENAMED_STAGE_KEYS and (kind or "llm") in keys[RENAMED_STAGE_KEYS[key]]:
+    if key in RENAMED_STAGE_KEYS and (kind or "llm") in keys.get(RENAMED_STAGE_KEYS[key], ()):
         rule, fault, suggestion = "renamed-key", "key", RENAMED_STAGE_KEYS[key]
         advice = f"it is now `{suggestion}`"
     elif key in TOPOLOGY_KEYS:
@@ -46,6 +64,4 @@ def refuse_key(working: Working, key: Any, node: Node, label: str, kind: str | N
             known = [name for name, kinds in keys.items() if kind is None or kind in kinds]
             suggestion = closest(key, [*known, *names("stage_reserved")])
         advice = did_you_mean(suggestion)
-    working.ledger.refuse(
-        node, rule, f"{label} does not take the key `{key}`", advice, suggestion=suggestion, fault=fault
-    )
+    return KeyAdvice(rule, fault, advice, suggestion)

@@ -9,7 +9,7 @@ from omni_config.model.unknowns import unless_unknown
 from omni_config.releases.value_types import convert
 from omni_config.resolve.layers.overrides import read_stage_overrides, stage_flags
 from omni_config.resolve.layers.shapes import typed_value
-from omni_config.resolve.layers.stage_keys import refuse_key
+from omni_config.resolve.layers.stage_keys import reject_key
 from omni_config.resolve.layers.top_level import apply_pipeline_wide_flags
 from omni_config.resolve.working import StageEntry, Working
 
@@ -40,8 +40,9 @@ def _check_settings(working: Working, label: str, settings: dict[Any, Node]) -> 
         specs = list(working.release.keys.get(key, {}).values())
         is_tolerated = working.release.names("not_overridable" if node.source.kind == "flag" else "stage_metadata")
         if not specs and key not in is_tolerated:
-            refuse_key(working, key, node, label, None)
-        elif specs and not node.is_null and not any(_accepts(spec, node) for spec in specs):
+            reject_key(working, key, node, label, None)
+            continue
+        if specs and not node.is_null and not any(_accepts(spec, node) for spec in specs):
             typed_value(working.ledger, node, specs[0])
         working.ledger.use(node)
 

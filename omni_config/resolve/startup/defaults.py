@@ -16,7 +16,7 @@ def implied_settings(working: Working, stage: WorkingStage) -> dict[str, Any]:
     }
     if topology.kind == "diffusion":
         implied["model_class_name"] = implied["model_arch"] if working.is_generic else topology.model_arch
-    elif not topology.requires_multimodal_data:
+    elif not topology.requires_multimodal_data and working.release.switches.skips_mm_profiling:
         implied["skip_mm_profiling"] = True
     if topology.execution_type == "llm_ar":
         implied["async_scheduling"] = True

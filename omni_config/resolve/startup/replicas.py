@@ -73,6 +73,8 @@ def _sharded_world_size(working: Working, stage: WorkingStage, others: int) -> i
     replicate, shard = values.get("hsdp_replicate_size", 1), values.get("hsdp_shard_size", -1)
     clashing = [name for name in LLM_DEGREES if values.get(name, 1) > 1]
     clashing += ["enable_expert_parallel"] if values.get("enable_expert_parallel") else []
+    if not working.release.switches.hsdp_excludes_pipeline:
+        clashing = [name for name in clashing if name not in ("pipeline_parallel_size", "enable_expert_parallel")]
     if clashing:
         _refuse(working, stage, ["use_hsdp", *clashing], f"cannot be combined with `{clashing[0]}`")
     elif shard == -1 and others == 1:
@@ -113,6 +115,8 @@ def _lay_out(working: Working, stage: WorkingStage) -> None:
         working.ledger.refuse(stage.nodes["num_replicas"], "limit-exceeded", message)
         return
     is_counted = is_llm and stage.values.get("data_parallel_size_local") != 0
+    if is_counted and not working.release.switches.llm_devices_are_counted:
+        is_counted = _has_too_few(working, stage)
     count, is_headless = wanted, working.flags.get("headless")
     layout = as_written = _split(stage, wanted, is_counted)
     if working.flags.get("stage_id") == stage.stage_id:
@@ -125,6 +129,34 @@ def _lay_out(working: Working, stage: WorkingStage) -> None:
         layout = None
     stage.replica_devices = layout or [stage.values.get("devices")] * count
     stage.devices_fit = layout is not None
+    if layout is not None and count > 1:
+        _check_replicas(working, stage)
+
+
+def _has_too_few(working: Working, stage: WorkingStage) -> bool:
+    """Where the engine does not count, vLLM still needs a device for each rank of one host."""
+    values = stage.values
+    spans_hosts = values.get("distributed_executor_backend") == "ray" or values.get("nnodes", 1) > 1
+    is_on_gpus = working.inputs.platform != "cpu" and not spans_hosts
+    return is_on_gpus and 0 < len(restricting_ids(values.get("devices"))) < stage.world_size
+
+
+def _check_replicas(working: Working, stage: WorkingStage) -> None:
+    switches, version = working.release.switches, working.release.version
+    if "devices" not in stage.values:
+        if switches.replicas_need_devices and not working.flags.get("headless"):
+            message = f"vLLM-Omni {version} cannot start several replicas of {stage.label} without `devices`"
+            advice = f"list {len(stage.replica_devices) * stage.world_size} ids in `devices`; they may repeat"
+            working.ledger.refuse(stage.counted_at, "replica-devices", message, advice, late=True)
+    elif stage.topology.kind == "llm" and not switches.llm_devices_are_counted:
+        tensor = stage.values.get("tensor_parallel_size", 1)
+        if stage.world_size > tensor:
+            message = (
+                f"vLLM-Omni {version} gives each replica of {stage.label} {counted(tensor, 'device')}, "
+                f"one for each tensor-parallel rank, but it needs {stage.world_size}"
+            )
+            advice = "use several replicas or pipeline and data parallelism, not both"
+            working.ledger.refuse(stage.counted_at, "replica-devices", message, advice, late=True)
 
 
 def _replace_count(working: Working, stage: WorkingStage, wanted: int) -> None:
@@ -218,7 +250,7 @@ def _refuse_count(working: Working, stage: WorkingStage, listed: int, replicas: 
             everywhere, "device-count", message, advice, related=[(devices, "the devices")], late=True
         )
     else:
-        advice = "a range is one id to the engine; list each" if "-" in devices.value else "make the two agree"
+        advice = "a range is one id to the engine; list each" if "-" in str(devices.value) else "make the two agree"
         working.ledger.refuse(devices, "device-count", message, advice, related=related, late=True)
 
 

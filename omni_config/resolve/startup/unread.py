@@ -53,6 +53,9 @@ def _offload(working: Working, stage: WorkingStage) -> None:
 
 
 def _host_weights(working: Working, stage: WorkingStage) -> None:
+    if not working.release.switches.typed_stages:
+        # The store of such a release has not been held against these conditions.
+        return
     values, nodes = stage.values, stage.nodes
     mode = values.get(HOST_WEIGHT_MODE, "disabled")
 

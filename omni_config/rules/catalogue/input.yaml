@@ -207,6 +207,21 @@ nearest-release:
   good: |
     $ omni-config check --pipeline voxcpm2 --target 0.30.0
 
+names-only:
+  severity: note
+  summary: Only names were checked, because the release is older than 0.24.0 or its stages come from `stage_args`.
+  details: >-
+    Flags and their values, keys, pipelines and models are held against the release. Values in files, precedence,
+    devices, connectors and memory are not.
+  bad: |
+    pipeline: voxcpm2
+    stages: [{stage_id: 0, max_num_seqs: 8}]
+    $ omni-config check deploy.yaml --target 0.22.0
+  good: |
+    pipeline: voxcpm2
+    stages: [{stage_id: 0, max_num_seqs: 8}]
+    $ omni-config check deploy.yaml --target 0.24.0
+
 invalid-settings:
   severity: error
   summary: "`[tool.omni-config]` in pyproject.toml has a mistake."
