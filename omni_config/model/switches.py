@@ -46,3 +46,5 @@ class Switches(NamedTuple):
     """Stages start from typed configs. Otherwise they start from dictionaries, which docs/releases.md describes."""
     unknown_llm_keys_fail: bool = False
     """An LLM stage that starts from a dictionary stops at a key that it has no field for, and does not drop it."""
+    unknown_pipeline_is_skipped: bool = False
+    """A `pipeline` that is not registered stops only a model that has a registry entry."""

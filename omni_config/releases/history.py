@@ -30,9 +30,11 @@ def has_the_model(release: Release, key: object) -> bool | None:
     """Whether it can serve the models of some release's pipeline, under whatever name. None if no release has that."""
     if key in release.info["registry"] or str(key) in release.names("stage_file_models"):
         return True
+    classes, models = classes_of(key), release.table("models")
+    return not classes.isdisjoint([*models.get("architectures", ()), *models["diffusion_classes"]]) if classes else None
+
+
+def classes_of(key: object) -> set[str]:
+    """The engine's classes for the stages of a pipeline, in any release."""
     entries = [it.entry(str(key)) for it in known_releases().values() if key in it.info["registry"]]
-    if not entries:
-        return None
-    classes = {stage.model_arch or entry.model_arch for entry in entries for stage in entry.stages}
-    models = release.table("models")
-    return not classes.isdisjoint([*models.get("architectures", ()), *models["diffusion_classes"]])
+    return {stage.model_arch or entry.model_arch for entry in entries for stage in entry.stages} - {""}

@@ -11,6 +11,7 @@ from omni_config.checkpoint.hub import Problem
 from omni_config.checkpoint.model_files import ModelFiles, well_known
 from omni_config.model.findings import Finding
 from omni_config.model.nodes import FLAGS, Location, Node
+from omni_config.model.reasons import Reason
 from omni_config.model.rule_names import RuleName
 from omni_config.releases.pipeline_entries import GENERIC_DIFFUSION, PipelineEntry, StageTopology
 from omni_config.releases.release import Registry, Release
@@ -31,7 +32,11 @@ def choose_pipeline(working: Working, registry: Registry) -> None:
     elif named is not None and named.unknown:
         working.ledger.hide_file(named.unknown)
         named = None
-    if named is not None:
+    if named is not None and _is_skipped(working, registry, named):
+        detail = "no pipeline has that name, so the model is served as a diffusion model without an entry"
+        working.ledger.ignore(named, Reason.GENERIC_DIFFUSION, detail)
+        _choose_generic(working, None, f"named at {named.location}, but not registered")
+    elif named is not None:
         _choose_named(working, registry, named, f"named at {named.location}")
     elif working.inputs.pipeline == GENERIC_DIFFUSION:
         _choose_generic(working, _typed(working, "model_class_name"), "given with --pipeline")
@@ -42,6 +47,16 @@ def choose_pipeline(working: Working, registry: Registry) -> None:
         _guess(working, registry, None)
     elif not _detect(working, registry, files := ModelFiles(working.inputs.hub, working.model)):
         _guess(working, registry, files)
+
+
+def _is_skipped(working: Working, registry: Registry, named: Node) -> bool:
+    """Whether the release goes on without this `pipeline`. Its own files name such a one for some diffusion models."""
+    release = working.release
+    if not release.switches.unknown_pipeline_is_skipped or named.value in registry:
+        return False
+    if working.model and (key := known_key(release, registry, working.model)):
+        return key == GENERIC_DIFFUSION
+    return any(values.get("pipeline") == named.value for values in release.bundled.values())
 
 
 def _typed(working: Working, name: str) -> Any:
@@ -55,9 +70,17 @@ def known_key(release: Release, registry: Registry, model: str) -> str | None:
     if (known := well_known(model)) is None:
         return None
     if "pipeline" in known:
-        return str(known["pipeline"])
+        return _key_that_leads_to(registry, known["pipeline"])
     key = _key_for_class(release, registry, model, known["diffusion_class"])
     return key or _longest_key_in_name(release, model, registry.keys) or GENERIC_DIFFUSION
+
+
+def _key_that_leads_to(registry: Registry, key: str) -> str:
+    """In some releases a variant has no key of its own."""
+    if key in registry:
+        return key
+    leading = (other for other in registry.keys if any(it.pipeline == key for it in registry[other].variants))
+    return next(leading, key)
 
 
 def _choose(working: Working, registry: Registry, key: str, origin: str) -> None:
@@ -67,7 +90,7 @@ def _choose(working: Working, registry: Registry, key: str, origin: str) -> None
         config = {} if known else ModelFiles(working.inputs.hub, working.model).read("config.json") or {}
         for variant in entry.variants:
             if (known or {}).get("pipeline") == variant.pipeline or variant.when.items() <= config.items():
-                key, entry = variant.pipeline, registry[variant.pipeline]
+                key, entry = variant.pipeline if variant.pipeline in registry else key, registry[variant.pipeline]
     working.pipeline, working.pipeline_origin, working.added_entry = entry, origin, registry.added.get(key)
     # A plan names its pipeline by a key that selects it, and two keys for one entry by the same one.
     if entry.model_type != key and (entry.model_type not in registry or registry[entry.model_type] != entry):
@@ -136,7 +159,7 @@ def _detect(working: Working, registry: Registry, files: ModelFiles) -> bool:
         working.by_names = True
         return True
     if key not in (None, GENERIC_DIFFUSION):
-        refuse_model(working, model, key)
+        _choose_without_its_entry(working, str(key), origin)
         return True
 
     # The engine looks for a registry entry in the main branch, and reads only the class from `--revision`.
@@ -153,6 +176,17 @@ def _detect(working: Working, registry: Registry, files: ModelFiles) -> bool:
     else:
         refuse_model(working, model, config=files.config())
     return True
+
+
+def _choose_without_its_entry(working: Working, key: str, origin: str) -> None:
+    """Some diffusion models were served before they had a registry entry."""
+    from omni_config.releases.history import classes_of
+
+    classes = classes_of(key)
+    if len(classes) == 1 and classes <= working.release.table("models")["diffusion_classes"].keys():
+        _choose_generic(working, classes.pop(), origin)
+    else:
+        refuse_model(working, str(working.model), key)
 
 
 def _has_a_stage_file(release: Release, key: str | None, files: ModelFiles) -> bool:

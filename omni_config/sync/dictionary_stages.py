@@ -14,7 +14,7 @@ Keys = dict[str, dict[str, Any]]
 
 # Start-up code takes these from the dictionary before the rest is filtered.
 _READ_BEFORE_THE_FILTER = {
-    "llm": ("custom_voice_dir", "model_subdir", "tokenizer_subdir"),
+    "llm": ("custom_voice_dir", "model_subdir", "tokenizer_subdir", "worker_type"),
     "diffusion": ("engine_output_type", "inline_diffusion", "model_arch", "model_stage", "model_subdir"),
 }
 _DIFFUSION_ALIASES = {
@@ -181,5 +181,6 @@ def switches() -> dict[str, Any]:
         "typed_stages": False,
         "generic_diffusion_reads_file": False,
         "missing_file_is_skipped": "using pipeline defaults only" in source("config"),
+        "unknown_pipeline_is_skipped": "_get_deploy_override_pipe_config" not in source("config"),
         "unknown_llm_keys_fail": bool(served) and "filter_dataclass_kwargs" not in served,
     }

@@ -13,15 +13,19 @@ from omni_config.sync.schemas import field_names
 
 
 def registry_entries() -> dict[str, dict[str, Any]]:
-    entries = {key: {"entry_version": 1, **_entry(registered)} for key, registered in OMNI_PIPELINES.items()}
+    """Also those that have no key of their own, and that only another entry's `variants` lead to."""
+    unlisted: dict[str, dict[str, Any]] = {}
+    entries = {key: _entry(registered, unlisted) for key, registered in OMNI_PIPELINES.items()}
     if "default_deploy_config_name" not in field_names(PipelineConfig):
-        # Such a release takes the file that is named after the key.
+        # Such a release takes the file that is named after the key, for the key's variants too.
         for key in (key for key in entries if (_DEPLOY_DIR / f"{key}.yaml").exists()):
-            entries[key]["default_deploy_config_name"] = f"{key}.yaml"
-    return entries
+            variants = [unlisted.get(variant["pipeline"], {}) for variant in entries[key].get("variants", ())]
+            for entry in (entries[key], *variants):
+                entry["default_deploy_config_name"] = f"{key}.yaml"
+    return {key: {"entry_version": 1, **entry} for key, entry in (entries | unlisted).items()}
 
 
-def _entry(registered: Any) -> dict[str, Any]:
+def _entry(registered: Any, unlisted: dict[str, dict[str, Any]]) -> dict[str, Any]:
     if not callable(registered):
         return _fields(registered)
     if (pipeline := registered(None)) is not None:
@@ -36,6 +40,8 @@ def _entry(registered: Any) -> dict[str, Any]:
             other = registered(config_type(**{name: not default}))
             if other is not pipeline:
                 variants.append({"when": {name: not default}, "pipeline": other.model_type})
+                if other.model_type not in OMNI_PIPELINES:
+                    unlisted[other.model_type] = _fields(other)
     return _fields(pipeline) | {"needs_model_type": config.model_type, "variants": variants}
 
 

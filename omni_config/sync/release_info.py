@@ -8,6 +8,7 @@ from typing import Any
 from packaging.version import Version
 from vllm.config import CacheConfig
 from vllm_omni.config import config_factory, stage_config
+from vllm_omni.config.pipeline_registry import OMNI_PIPELINES
 from vllm_omni.distributed.omni_connectors.factory import OmniConnectorFactory
 from vllm_omni.distributed.omni_coordinator import LoadBalancingPolicy
 from vllm_omni.engine import stage_init_utils
@@ -24,11 +25,11 @@ _DIFFUSION_REATTACHES_SINCE = Version("0.32.0rc1")
 def release_info(entries: dict[str, dict[str, Any]]) -> dict[str, Any]:
     return {
         "switches": _switches(),
-        "registry": list(entries),
+        "registry": list(OMNI_PIPELINES),
         "default_files": {
             entry["default_deploy_config_name"]: key
             for key, entry in reversed(entries.items())
-            if "default_deploy_config_name" in entry
+            if "default_deploy_config_name" in entry and key in OMNI_PIPELINES
         },
         "entry_fields": {
             "pipeline": sorted({*field_names(stage_config.PipelineConfig), "default_deploy_config_name"}),
