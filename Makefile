@@ -5,6 +5,9 @@ TARGET ?= 0.30.0
 # An engine takes about 9 GB, so it is kept outside the checkout.
 CACHE ?= $(HOME)/.cache/omni-config
 ENGINE_TESTS ?= tests/engine
+# Only the compiler is held against these, and CI replays what `make record` took from them.
+OLDER_TARGETS ?= 0.24.0 0.26.0 0.28.0
+COMPILER_TESTS := tests/engine/config tests/engine/rules/test_against_the_engine.py
 
 UV := $(CACHE)/tools/bin/uv
 DEV := .venv
@@ -18,7 +21,7 @@ export VLLM_HOST_IP = 127.0.0.1
 export RAY_USAGE_STATS_ENABLED = 0
 export HUMMING_DISABLE_PARALLEL_BUILD = 1
 
-.PHONY: test demo lint docs test-packaging test-engine test-matrix sync generate dev engine
+.PHONY: test demo lint docs test-packaging test-engine test-matrix record sync generate dev engine
 
 test: dev
 	$(DEV)/bin/pytest -q -n 3 --dist worksteal tests --ignore tests/engine --ignore tests/packaging
@@ -43,6 +46,10 @@ test-engine: engine
 
 test-matrix: engine
 	PATH="$(ENGINE)/bin:$$PATH:$(dir $(UV))" pytest -q --durations 15 -m matrix $(ENGINE_TESTS)
+	for target in $(OLDER_TARGETS); do $(MAKE) test-engine TARGET=$$target ENGINE_TESTS="$(COMPILER_TESTS)" || exit 1; done
+
+record: engine
+	$(ENGINE)/bin/python -m tests.engine.config.record
 
 sync: engine
 	$(ENGINE)/bin/omni-config sync -o pipelines

@@ -12,7 +12,7 @@ from omni_config.analysis.commands import (
 from omni_config.model.findings import Finding
 from omni_config.project.deployment import Deployment
 from omni_config.releases.selection import select_release
-from omni_config.resolve.inputs import ALL_PLATFORMS, Inputs
+from omni_config.resolve.inputs import ALL_PLATFORMS, PLATFORMS, Inputs
 from omni_config.resolve.resolution import Resolution
 from omni_config.resolve.resolver import resolve
 from omni_config.rules import in_order, run_rules
@@ -23,7 +23,9 @@ from omni_config.text.wording import listing
 def platforms_of(inputs: Inputs) -> list[str]:
     if inputs.platform != ALL_PLATFORMS:
         return [inputs.platform]
-    return list(select_release(inputs.target, inputs.pipelines)[0].table("facts")["platforms"])
+    release = select_release(inputs.target, inputs.pipelines)[0]
+    # Names are the same on every platform.
+    return list(PLATFORMS[:1] if release.names_only else release.table("facts")["platforms"])
 
 
 def judge(deployment: Deployment, usual: Resolution) -> list[Finding]:

@@ -16,7 +16,10 @@ from omni_config.text.masking import harmless
 
 def analysis_or_exit(names: Sequence[str], options: Mapping[str, Any]) -> Analysis:
     """Exits with 2 if nothing was named, or a file that cannot be read."""
-    analysis = analyse(deployment := locate_one(names, options, read=reader_for(names)))
+    located = locate_one(names, options, read=reader_for(names))
+    analysis = analyse(deployment := located.resolvable())
+    if deployment is not located:
+        click.echo(f"Only the names in its release are known, so {deployment.inputs.target} stands in.", err=True)
     resolution, inputs = analysis.resolution, deployment.inputs
     if deployment.command is not None:
         if any(os.path.abspath(name) == analysis.deploy_file for name in names):

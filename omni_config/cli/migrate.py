@@ -80,4 +80,4 @@ def _file_to_migrate(names: tuple[str, ...], options: dict[str, Any], *, keeps_f
             raise click.UsageError("give the file, as FILE or with `-- --stage-configs-path FILE`")
         deployment = locate_file(named, options | {"model": options["model"] or next(iter(names), None)})
     # The result is for the target, whichever release runs today.
-    return replace(deployment, pin=None)
+    return replace(deployment.resolvable(), pin=None)

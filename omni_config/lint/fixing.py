@@ -10,6 +10,7 @@ from pathlib import Path
 from omni_config.analysis import analyse, platforms_of
 from omni_config.edit import EditError, Editor, path_to
 from omni_config.model.findings import Fix
+from omni_config.model.keys import FILE_FLAGS
 from omni_config.model.unknowns import or_unknown
 from omni_config.project.deployment import Deployment
 from omni_config.releases.selection import installed_version, known_releases, select_release, sorts_before
@@ -77,7 +78,7 @@ def _as_deploy_file(reader: Deployment) -> Deployment:
     resolution = analyse(reader).resolution
     if reader.command is None or not resolution.documents or resolution.documents[0].text is None:
         return reader
-    flags = resolution.flags.without("deploy_config")
+    flags = resolution.flags.without(*FILE_FLAGS)
     return reader.changed(file=resolution.documents[0].file, model=resolution.model, serve_flags=flags, read=read_disk)
 
 

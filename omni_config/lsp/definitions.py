@@ -8,7 +8,7 @@ from lsprotocol import types
 from omni_config.lsp.buffer import Buffer
 from omni_config.lsp.places import node_at
 from omni_config.lsp.workspace import Workspace
-from omni_config.model.keys import CONNECTOR_MAPS
+from omni_config.model.keys import CONNECTOR_MAPS, FILE_FLAGS
 from omni_config.model.nodes import Location, Node
 from omni_config.resolve.resolution import Resolution
 
@@ -40,7 +40,7 @@ def _target(resolution: Resolution, node: Node) -> Location | None:
         # A base that cannot be parsed is the one that is most worth a visit.
         named = os.path.join(os.path.dirname(node.location.file or ""), node.value)
         return next((base.root.location for base in bases), Location(named, 1, 1) if os.path.isfile(named) else None)
-    if node.source.kind == "flag" and path == ("deploy_config",):
+    if node.source.kind == "flag" and len(path) == 1 and path[0] in FILE_FLAGS:
         return resolution.documents[0].root.location if resolution.documents else None
     if node.source.kind == "flag" and path == ("strategy_config",):
         return next((it.root.location for it in resolution.other_documents if it.root.source.kind == "strategy"), None)

@@ -52,7 +52,9 @@ def load_versions(
 ) -> Loaded:
     """With `real_path`, all three are read as if they lay there. Raises SideError or UnknowableError."""
     # A setting that an unset variable leaves unknown would pass for one that a side has not changed.
-    deployment = deployment.changed(environment=None, read=_reader_after_merge() if real_path else read_disk)
+    deployment = deployment.resolvable().changed(
+        environment=None, read=_reader_after_merge() if real_path else read_disk
+    )
     written = [_parsed(*given, deployment, real_path) for given in zip(_NAMES, files, texts, strict=True)]
     current = [version for version in written if not is_legacy(version.editor.root)]
     if not any(version.editor.root.value for version in current) and len(current) < len(written):

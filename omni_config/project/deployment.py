@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from omni_config.model.nodes import Location
 from omni_config.project.configuration import Settings
+from omni_config.releases.selection import known_releases, select_release
 from omni_config.resolve.inputs import ALL_PLATFORMS, Inputs
 from omni_config.sources.files import Reader, Relocated, reader_with
 
@@ -64,6 +65,14 @@ class Deployment:
         return (
             self.command is not None and self.command.program == "vllm-omni" and "--omni" not in self.inputs.serve_flags
         )
+
+    def resolvable(self) -> "Deployment":
+        """For what needs stages. Unless it was asked for, a release known by its names yields to the next full one."""
+        is_asked_for = self.pin is None and self.inputs.target is not None
+        if is_asked_for or not select_release(self.inputs.target, self.inputs.pipelines)[0].names_only:
+            return self
+        stand_in = self.changed(target=next(iter(known_releases())))
+        return stand_in.changed(target_stands_in=True)
 
     def changed(self, texts: Mapping[str, str] | None = None, **changes: Any) -> "Deployment":
         """With other values for fields of its inputs, and with `texts`, by path, in place of those files."""

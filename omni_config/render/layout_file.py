@@ -32,11 +32,16 @@ def takes_only_flags(resolution: Resolution) -> bool:
 def layout_file(resolution: Resolution, choices: Sequence[Choice], losses: Sequence[str], folder: Path) -> str:
     """The text for a file in `folder`."""
     only_flags = takes_only_flags(resolution)
-    values, reasons = _as_flags(choices) if only_flags else _as_deploy_file(resolution, choices, folder)
+    # No flag places such a stage in a release that ignores `--stage-overrides` for it.
+    is_unplaceable = only_flags and not resolution.release.switches.typed_stages
+    masks = [value for _, key, value, _ in choices if is_unplaceable and key == "devices"]
+    flags = [choice for choice in choices if not masks or choice.key != "devices"]
+    values, reasons = _as_flags(flags) if only_flags else _as_deploy_file(resolution, choices, folder)
     machine = f"--gpus {resolution.inputs.gpus}, vLLM-Omni {resolution.release.version} on {resolution.inputs.platform}"
     header = [
         f"{SIGNATURE} for {resolution.model} with {machine}.",
         f"# Pass it with {'--config' if only_flags else '--deploy-config'}. Its figures are estimates.",
+        *(f"# Let the server see only the GPUs {mask}, as with CUDA_VISIBLE_DEVICES={mask}." for mask in masks),
         *(f"# Gave up {loss}." for loss in losses),
     ]
     if not choices:
@@ -76,6 +81,10 @@ def _as_deploy_file(resolution: Resolution, choices: Sequence[Choice], folder: P
         # Only the spelling and section that win today are sure to win again.
         is_on_the_stage = winner and winner.source.kind == "deploy" and winner.address[0] is not None
         path = winner.path if winner and is_on_the_stage else ("stages", stage.stage_id, key)
+        if resolution.release.must_nest(key, stage.topology.kind) and "parallel_config" not in path:
+            nested = (it for it in stage.nodes.values() if it.source.kind == "deploy" and "parallel_config" in it.path)
+            winner = next(nested, None) if base is not None else None
+            path = (*(winner.path[:-1] if winner else ("stages", stage.stage_id, "parallel_config")), key)
         holder = _holder(values, path)
         if path[-2] in _REPLACED_WHOLE and not holder and winner:
             holder |= _written(resolution, winner)

@@ -7,6 +7,7 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 
 from omni_config.analysis import Analysis
+from omni_config.model.keys import FILE_FLAGS
 from omni_config.model.nodes import UNKNOWN
 from omni_config.model.placement import Placement
 from omni_config.model.plan import Plan
@@ -90,7 +91,7 @@ def _host_command(resolution: Resolution, placement: Placement, host: str) -> li
     options += [("--platform", None if inputs.platform == "cuda" else inputs.platform)]
     options += [("--pipelines", folder) for folder in inputs.pipelines]
     typed = [str(token) for option in options if option[1] is not None for token in option]
-    flags = resolution.flags.without(*(["deploy_config"] if inputs.file else []))
+    flags = resolution.flags.without(*(FILE_FLAGS if inputs.file else ()))
     flags += [token for spec in placement.specs() for token in ("--place", spec)]
     return ["omni-launch", "serve", resolution.model or "MODEL", *typed, *flags, "--on-host", host]
 

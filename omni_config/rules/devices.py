@@ -52,7 +52,7 @@ def _listed_devices(resolution: Resolution, stage: ResolvedStage) -> Iterator[Fi
         return
     # Each of these explains those after it.
     for problem in (_invalid_ids, _too_few, _repeated_ids, _template):
-        if finding := problem(resolution, stage, stage.nodes["devices"].value):
+        if finding := problem(resolution, stage, str(stage.nodes["devices"].value)):
             yield finding
             return
 

@@ -52,7 +52,7 @@ def deploy_schema(release: Release, pipelines: Sequence[str]) -> Schema:
         "type": ["object", "null"],
         "properties": {
             **_described({key: top_level.get(key, _ANY) for key in sorted({*names("top_level"), "base_config"})}),
-            "stage_args": False,
+            "stage_args": bool(names("stage_file_entry")),
         },
         "$defs": {
             "stages": stages,
@@ -80,9 +80,9 @@ def _stage(release: Release) -> Schema:
         POOLING: _section(sections["pooling"], typed=False),
         "runtime": {"properties": {key: _key_of_stage(key) for key in RUNTIME_KEYS}},
         **dict.fromkeys(("engine_args", "engine_extras"), _optional(_with_engine_keys(nested))),
+        "model_runner": _optional(_RUNNER),
     }
-    if "model_runner" in release.names("stage_reserved"):
-        own["model_runner"] = _optional(_RUNNER)
+    own = {key: schema for key, schema in own.items() if key in release.names("stage_reserved")}
     return _with_engine_keys(_described(own), required=["stage_id"])
 
 
@@ -93,7 +93,7 @@ def _engine_keys(release: Release) -> Schema:
     keys |= _described({"parallel_config": {"properties": degrees, "additionalProperties": False}})
     # The engine cuts a fraction off these.
     for key in ("num_replicas", "active_stream_window"):
-        keys[key]["anyOf"].append({"type": "number", "minimum": 1})
+        keys[key].get("anyOf", []).append({"type": "number", "minimum": 1})
     return keys | {
         key: {"description": "The pipeline decides this."} for key in sorted(release.names("stage_metadata"))
     }
@@ -101,7 +101,9 @@ def _engine_keys(release: Release) -> Schema:
 
 def _stage_key(release: Release, key: str) -> Schema:
     specs = release.keys[key].values()
-    options = [option for spec in specs for option in spec["schema"].get("anyOf", [spec["schema"]])]
+    # Editors should point out a value of the wrong type, even where the engine takes it on trust.
+    schemas = [{"type": spec["declared"]} if "declared" in spec else spec["schema"] for spec in specs]
+    options = [option for schema in schemas for option in schema.get("anyOf", [schema])]
     if key == "cache_config" or any(spec.get("lower_case") or spec.get("snake_case") for spec in specs):
         options.append({"type": "string"})
     if key in ("sequence_parallel_size", "num_gpus"):

@@ -55,7 +55,7 @@ def _choose_a_platform() -> None:
 
     if hasattr(serve, "_ensure_vllm_platform"):
         serve._ensure_vllm_platform()
-    elif not platforms.current_platform.device_type:
+    if not platforms.current_platform.device_type:
         from vllm.platforms.cpu import CpuPlatform
 
         platforms.current_platform = CpuPlatform()

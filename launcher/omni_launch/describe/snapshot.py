@@ -6,11 +6,12 @@ from dataclasses import replace
 import yaml
 
 from omni_config import CheckResult
+from omni_config.model.keys import FILE_FLAGS
 from omni_launch.contracts.spec import Lineup, ProcessSpec, temp_path
 from omni_launch.describe.private_flags import with_private_flags
 
 # `--config` is not among them, because its flags are spelled out for each process.
-_FILE_FLAGS = ("deploy_config", "strategy_config", "forced_aligner_config")
+_FILE_FLAGS = (*FILE_FLAGS, "strategy_config", "forced_aligner_config")
 
 
 def as_started(lineup: Lineup, checked: CheckResult) -> Lineup:
@@ -24,17 +25,17 @@ def with_checked_files(lineup: Lineup, checked: CheckResult) -> Lineup:
     paths = {name: os.path.abspath(path) for name in _FILE_FLAGS if (path := checked.flags.get(name))}
     for flag in checked.flags.written:
         if flag.dest in paths and paths[flag.dest] in checked.texts:
-            chain = _deploy_chain(checked, paths) if flag.dest == "deploy_config" else [paths[flag.dest]]
+            chain = _deploy_chain(checked, paths, flag.dest) if flag.dest in FILE_FLAGS else [paths[flag.dest]]
             files = _copies(flag.dest, chain, checked)
             tokens = (f"--{flag.dest.replace('_', '-')}", temp_path(next(iter(files))))
             processes = tuple(_redirected(spec, flag.tokens, tokens, files) for spec in processes)
     return replace(lineup, processes=processes)
 
 
-def _deploy_chain(checked: CheckResult, paths: dict[str, str]) -> list[str]:
+def _deploy_chain(checked: CheckResult, paths: dict[str, str], flag: str) -> list[str]:
     """The deploy file and its bases, which the check read one after another."""
     read = list(checked.texts)
-    first, *later = read[read.index(paths["deploy_config"]) :]
+    first, *later = read[read.index(paths[flag]) :]
     return [first, *(path for path in later if path not in paths.values())]
 
 
