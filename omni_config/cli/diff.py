@@ -70,7 +70,7 @@ def _side(name: str | None, target: str | None, options: dict[str, Any]) -> tupl
     if label is None:
         raise click.UsageError("give a file, a model, or --pipeline")
     given = options | {"target": target or options["target"]}
-    return label, locate_one([name] if name else [], given, as_served=False)
+    return label, locate_one([name] if name else [], given, as_served=False).resolvable()
 
 
 def _since(name: str, form: str, options: dict[str, Any]) -> int:

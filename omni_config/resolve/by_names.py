@@ -10,11 +10,11 @@ from omni_config.model.nodes import Location, Node
 from omni_config.model.reasons import Reason
 from omni_config.model.unknowns import unless_unknown
 from omni_config.releases.history import has_the_model
+from omni_config.releases.key_advice import advise_on_key
 from omni_config.releases.selection import all_releases
 from omni_config.resolve.detection import refuse_model, refuse_pipeline
 from omni_config.resolve.layers.overrides import read_stage_overrides
 from omni_config.resolve.layers.shapes import mapping_items, stage_entries
-from omni_config.resolve.layers.stage_keys import advise_on_key
 from omni_config.resolve.working import Working
 from omni_config.text.wording import closest, did_you_mean, listing, shorten
 
@@ -125,7 +125,7 @@ def _check_engine_keys(working: Working, settings: dict[Any, Node], label: str, 
         is_taken = "llm" in kinds if is_refused else bool(kinds)
         if is_taken or (key == "max_batch_size" and node.source.kind == "flag"):
             continue
-        advice = advise_on_key(working, key, node, kind)
+        advice = advise_on_key(release, key, node, kind, len(working.ledger.findings))
         if is_refused:
             message = f"{label} does not take the key `{shorten(node.name)}`"
             working.ledger.refuse(node, "unknown-key", message, advice.text, suggestion=advice.meant, fault="key")
@@ -153,7 +153,7 @@ def _check_model(working: Working) -> None:
     """Refuses only a model that another release has, since the rest may come from a plugin."""
     if not working.model:
         return
-    known = well_known(working.model) or _read_from(ModelFiles(working.model))
+    known = well_known(working.model) or _read_from(ModelFiles(working.inputs.hub, working.model))
     if (key := known.get("pipeline")) and has_the_model(working.release, key) is False:
         refuse_model(working, working.model, key)
     class_name = working.flags.get("model_class_name") or known.get("diffusion_class")

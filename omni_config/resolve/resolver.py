@@ -156,8 +156,9 @@ def _resolve_deployment(working: Working) -> None:
 
 
 def _load_deploy_file(working: Working) -> None:
-    flag, *others = [working.flags.nodes[name] for name in FILE_FLAGS if name in working.flags.nodes] or [None]
-    for other in filter(None, others):
+    flags = [working.flags.nodes[name] for name in FILE_FLAGS if name in working.flags.nodes]
+    flag = next(iter(flags), None)
+    for other in flags[1:]:
         message = f"`{other.name}` cannot be combined with `--deploy-config`"
         working.ledger.refuse(other, "conflicting-flags", message, "keep one of them")
     if working.inputs.file is not None:

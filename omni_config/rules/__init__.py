@@ -47,6 +47,8 @@ _ALWAYS: tuple[Check, ...] = (
     unread_at_start.check,
     launching.check,
 )
+_BESIDE_NAMES: tuple[Check, ...] = (launching.check,)
+"""Those that need no stage, and so also run where only names are known."""
 # These weigh several settings, so one that the resolver refused would set them off too.
 _ONCE_RESOLVED: tuple[Check, ...] = (
     stages.check,
@@ -79,7 +81,7 @@ def run_rules(resolution: Resolution) -> list[Finding]:
 def _judged(resolution: Resolution) -> list[Finding]:
     findings = [offer_repair(finding, resolution) for finding in resolution.ledger.findings]
     if resolution.by_names:
-        return findings
+        return findings + _found_by(_BESIDE_NAMES, resolution)
     findings += _found_by(_ALWAYS, resolution)
     if resolution.ledger.resolves and not resolution.ledger.hidden_file:
         findings += _found_by((*_ONCE_RESOLVED, _devices_then_memory), resolution)

@@ -61,9 +61,12 @@ def check(resolution: Resolution) -> Iterator[Finding]:
         elif fate.status == "in-force" and is_authored(setting):
             blocks.update((setting, it) for it in resolution.ledger.outcomes(setting) if it.reason in _MISREAD)
     together: dict[object, list[Node]] = {}
-    for block, fate in blocks.items():
+    for position, (block, fate) in enumerate(blocks.items()):
         if fate.reason in (Reason.GENERIC_DIFFUSION, Reason.BESIDE_ENGINE_ARGS):
             together.setdefault((fate.reason, fate.by, block.source.kind), []).append(block)
+        elif fate.reason == Reason.UNKNOWN_KEY:
+            with unless_unknown():
+                yield unread_keys.dropped_by_the_stage(resolution, block, fate, position)
         elif fate.reason not in (Reason.BROKEN_WIRING, Reason.UNUSED_CONNECTOR):
             with unless_unknown():
                 yield from _ignored(resolution, block, fate)
@@ -89,8 +92,6 @@ def _ignored(resolution: Resolution, node: Node, fate: Outcome) -> Iterator[Find
             yield _fixed_by_pipeline(resolution, node, fate)
         case Reason.UNKNOWN_STAGE | Reason.UNLISTED_STAGE:
             yield from _lost_entry(resolution, node, fate)
-        case Reason.UNKNOWN_KEY:
-            yield unread_keys.dropped_by_the_stage(resolution, node, fate)
         case Reason.UNCHECKED_VALUE:
             yield Finding.at(fate.block, "invalid-value", fate.detail, severity="warning")
         case Reason.OTHER_PLATFORM:

@@ -10,6 +10,7 @@ from omni_config.model.keys import HOST_WEIGHT_MODE, HOST_WEIGHT_ROOT
 from omni_config.model.launcher_options import CHOICES, NUMBERS, RUN_NAME, LauncherOptions, host_and_port
 from omni_config.model.nodes import Node
 from omni_config.model.unknowns import unless_unknown
+from omni_config.releases.selection import known_releases
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.rules.building import clash, local_stages
 from omni_config.text.wording import listing, show
@@ -28,7 +29,7 @@ def check(resolution: Resolution) -> Iterator[Finding]:
     if invalid := list(_invalid_values(options)):
         yield from invalid
         return
-    parts: list[Part] = [_misuses, _no_model, _roles, _status_port]
+    parts: list[Part] = [_misuses, _no_model, _newer_engine, _roles, _status_port]
     if resolution.resolves:
         parts += [_hosts, _requests, _weight_stores]
     for part in parts:
@@ -71,6 +72,22 @@ def _no_model(resolution: Resolution, options: LauncherOptions) -> Iterator[Find
     flags = resolution.flags
     if not (resolution.model or flags.model or flags.unknown or flags.findings or "--plan" in options):
         yield _refusal([], "there is no model to serve", "give one, as in `omni-launch serve MODEL`")
+
+
+def _newer_engine(resolution: Resolution, options: LauncherOptions) -> Iterator[Finding]:
+    """A frontend without a stage, and replicas that attach to it, have been held only against typed stages."""
+    if resolution.release.switches.typed_stages:
+        return
+    if resolution.is_split:
+        nodes = [options.node(option) for option in ("--layout", "--backend", "--place")]
+        wish, advice = "a process for each replica", "use `--layout single` on this host, or upgrade the engine"
+    elif resolution.flags.get("stage_id") == "none":
+        nodes = [resolution.flags.nodes["stage_id"]]
+        wish, advice = "a frontend without a stage", "give it the id of a stage, or upgrade the engine"
+    else:
+        return
+    needed = next(it.version for it in known_releases().values() if it.switches.typed_stages)
+    yield _refusal(nodes, f"{wish} needs vLLM-Omni {needed} or later, and this is {resolution.release.version}", advice)
 
 
 def _roles(resolution: Resolution, options: LauncherOptions) -> Iterator[Finding]:

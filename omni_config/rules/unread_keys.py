@@ -8,9 +8,9 @@ from omni_config.model.keys import RUNTIME_KEYS
 from omni_config.model.nodes import Node
 from omni_config.model.reasons import Reason
 from omni_config.model.rule_names import RuleName
+from omni_config.releases.key_advice import advise_on_key
 from omni_config.releases.renames import RENAMED_STAGE_KEYS
 from omni_config.releases.selection import known_releases
-from omni_config.resolve.layers.stage_keys import advise_on_key
 from omni_config.resolve.resolution import Resolution
 from omni_config.rules.building import facts, places_of, redundant, subject, with_fix
 from omni_config.rules.running import reads_the_same
@@ -35,10 +35,10 @@ def unread(resolution: Resolution, node: Node, fate: Outcome) -> Finding:
     return with_fix(finding, fix, resolution) if fix else finding
 
 
-def dropped_by_the_stage(resolution: Resolution, node: Node, fate: Outcome) -> Finding:
-    """What a release with typed stages would refuse."""
+def dropped_by_the_stage(resolution: Resolution, node: Node, fate: Outcome, others: int) -> Finding:
+    """What a release with typed stages would refuse. With very many `others`, no spelling is suggested."""
     kind = next((it.topology.kind for it in resolution.stages if it.stage_id == node.address[0]), None)
-    advice = advise_on_key(resolution, node.path[-1], node, kind)
+    advice = advise_on_key(resolution.release, node.path[-1], node, kind, others)
     rule: RuleName = "misplaced-setting" if advice.fault == "place" else "unread-key"
     message = f"{subject(node)} has no effect: {fate.detail}"
     finding = Finding.at(node, rule, message, severity="warning", help=advice.text or "remove it")

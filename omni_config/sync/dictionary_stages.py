@@ -153,8 +153,8 @@ def diffusion_accepts(name: str) -> bool:
 
 def _not_overridable() -> set[str]:
     overridable = first_of("vllm_omni.config.stage_config:deploy_runtime_override_keys", default=frozenset)
-    internal = getattr(arg_utils, "internal_blacklist_keys", frozenset)()
-    return {*internal, *getattr(arg_utils, "SHARED_FIELDS", ())} - overridable()
+    internal = first_of("vllm_omni.engine.arg_utils:internal_blacklist_keys", default=frozenset)
+    return {*internal(), *getattr(arg_utils, "SHARED_FIELDS", ())}.difference(overridable())
 
 
 def names() -> dict[str, Any]:

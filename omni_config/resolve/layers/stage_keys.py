@@ -1,26 +1,11 @@
-"""The keys that a stage does not take, and where each belongs."""
+"""The keys that a stage does not take."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
-from omni_config.model.findings import Fault
-from omni_config.model.keys import KIND_WORDS
 from omni_config.model.nodes import Node
 from omni_config.model.reasons import Reason
-from omni_config.model.rule_names import RuleName
-from omni_config.releases.renames import RENAMED_STAGE_KEYS, TOPOLOGY_KEYS
-from omni_config.resolve.resolution import Resolution
+from omni_config.releases.key_advice import advise_on_key
 from omni_config.resolve.working import Working
-from omni_config.text.wording import closest, did_you_mean
-
-_MOST_SUGGESTIONS = 50
-
-
-class KeyAdvice(NamedTuple):
-    rule: RuleName
-    """The error that it is where the release refuses the key."""
-    fault: Fault
-    text: str | None
-    meant: str | None
 
 
 def reject_key(working: Working, key: Any, node: Node, label: str, kind: str | None) -> None:
@@ -28,40 +13,5 @@ def reject_key(working: Working, key: Any, node: Node, label: str, kind: str | N
     if not working.release.switches.typed_stages:
         working.ledger.ignore(node, Reason.UNKNOWN_KEY, f"{label} has no such setting, and drops it")
         return
-    rule, fault, advice, meant = advise_on_key(working, key, node, kind)
+    rule, fault, advice, meant = advise_on_key(working.release, key, node, kind, len(working.ledger.findings))
     working.ledger.refuse(node, rule, f"{label} does not take the key `{key}`", advice, suggestion=meant, fault=fault)
-
-
-def advise_on_key(working: Working | Resolution, key: Any, node: Node, kind: str | None) -> KeyAdvice:
-    keys, names = working.release.keys, working.release.names
-    rule: RuleName = "misplaced-key"
-    fault: Fault = "place"
-    suggestion, advice = None, None
-    if key in RENAMED_STAGE_KEYS and (kind or "llm") in keys.get(RENAMED_STAGE_KEYS[key], ()):
-        rule, fault, suggestion = "renamed-key", "key", RENAMED_STAGE_KEYS[key]
-        advice = f"it is now `{suggestion}`"
-    elif key in TOPOLOGY_KEYS:
-        fault, advice = "key", "the pipeline's registry entry decides this; remove it"
-    elif key == "runtime" and node.platform is not None:
-        advice = "in a platform entry `runtime` needs `engine_args` beside it; write its keys flat"
-    elif key in names("stage_reserved"):
-        place = "the deploy file's stage entry" if node.source.kind == "flag" else "the stage entry"
-        advice = f"write it directly in {place}"
-    elif key in working.release.table("sections")[f"{kind or 'llm'}_sampling"]:
-        advice = "write it under `default_sampling_params`"
-    elif key in keys:
-        advice = f"only {KIND_WORDS[next(iter(keys[key]))]} takes it"
-    elif key in names("top_level"):
-        advice = "write it at the top level of the file"
-    elif key in working.release.flags and working.release.flags[key].get("for_stages"):
-        rule, fault = "unknown-key", "key"
-        advice = f"vLLM has this option, but vLLM-Omni {working.release.version} gives it to no stage"
-    elif key in working.release.flags:
-        advice = f"it is a flag of the server: `{next(iter(working.release.flags[key]['names']))}`"
-    else:
-        rule, fault = "unknown-key", "key"
-        if len(working.ledger.findings) < _MOST_SUGGESTIONS:
-            known = [name for name, kinds in keys.items() if kind is None or kind in kinds]
-            suggestion = closest(key, [*known, *names("stage_reserved")])
-        advice = did_you_mean(suggestion)
-    return KeyAdvice(rule, fault, advice, suggestion)

@@ -9,15 +9,8 @@ from omni_config.render.deploy_file import deploy_file
 from omni_config.resolve.inputs import Inputs
 from omni_config.resolve.resolver import resolve
 from omni_config.text.yaml_output import deploy_yaml
-from tests.engine.config import oracle
-from tests.engine.config.oracle import RefusedError, engine_config
-
-# The engine turns these into other keys or into objects; the folded file and the verdicts still cover them.
-_RESHAPED = {
-    *("diffusion_attention_backend", "diffusion_attention_config", "diffusion_quantization_config", "quantization"),
-    *("quantization_config", "static_lora_scale", "default_pooling_params", "diffusion_kv_cache_skip_steps"),
-}
-_SET_AT_START_UP = {"enable_prefix_caching": False}
+from tests.engine.config.oracle import IS_TYPED, RefusedError, engine_config
+from tests.recorded.plans import differences, plan_differences
 
 
 class Comparison:
@@ -38,31 +31,11 @@ class Comparison:
                 return [f"the engine refuses this and we do not: {self.refusal}"]
             has_plan = self.run.plan is not None
             # Where stages start from dictionaries, the merge itself checks next to nothing.
-            is_in_time = has_plan == self.refusal.late or not oracle.IS_TYPED
+            is_in_time = has_plan == self.refusal.late or not IS_TYPED
             return [] if is_in_time else [f"plan: {has_plan}, with {errors} for {self.refusal}"]
         if errors:
             return [f"we refuse this and the engine does not: {errors}"]
-        return [*self._plan_differences(), *self._fold_differences(), *self._wrong_verdicts()]
-
-    def _plan_differences(self):
-        plan = self.run.plan
-        model_type = plan.pipeline if self.run.is_generic else self.run.release.entry(plan.pipeline).model_type
-        ours = {"pipeline": model_type, "stages": len(plan.stages)}
-        theirs = {"pipeline": self.config["pipeline"], "stages": len(self.config["stages"])}
-        yield from _differences("plan", ours, theirs)
-        links = {
-            (link.from_stage, link.to_stage): oracle.link(
-                link.transport, link.definition.plain().get("extra", {}) if link.definition else {}
-            )
-            for link in self.run.links
-        }
-        yield from _differences("connectors", links, self.config["links"])
-        for stage, expected in zip(plan.stages, self.config["stages"], strict=False):
-            fields = {name: value for name, value in stage.model_dump().items() if name in expected}
-            args = {key: value for key, value in fields.pop("engine_args").items() if key not in _RESHAPED}
-            yield from _differences(f"stage {stage.stage_id}", fields, {name: expected[name] for name in fields})
-            passed = _SET_AT_START_UP | expected["engine_args"]
-            yield from _differences(f"stage {stage.stage_id}", args, _narrowed(passed, args))
+        return [*plan_differences(self.run, self.config), *self._fold_differences(), *self._wrong_verdicts()]
 
     def _fold_differences(self):
         text = deploy_file(self.run)
@@ -73,7 +46,7 @@ class Comparison:
         inputs = Inputs(model=self.model, serve_flags=flags, platform=self.platform, target=self.run.plan.target)
         again = resolve(inputs).plan
         ours, folded = ({"stages": dict(enumerate(plan.model_dump()["stages"]))} for plan in (self.run.plan, again))
-        yield from (f"{line}\n{text}" for line in _differences("folded plan", folded, ours))
+        yield from (f"{line}\n{text}" for line in differences("folded plan", folded, ours))
 
     def _wrong_verdicts(self):
         groups = {}
@@ -112,7 +85,7 @@ class Comparison:
         except RefusedError as error:
             return [f"{label}: the engine refuses: {error}"]
         changed, original = ({**it, "stages": dict(enumerate(it["stages"]))} for it in (config, self.config))
-        return _differences(label, changed, original)
+        return differences(label, changed, original)
 
 
 def _without(node, settings):
@@ -125,19 +98,3 @@ def _without(node, settings):
         items = [_without(child, settings) for child in node.value if child not in settings]
         return [item for item in items if "stage_id" in item] if node.path[-1] == "stages" else items
     return node.value
-
-
-def _narrowed(theirs, ours):
-    """The engine's values for our keys; it also holds its defaults for all others."""
-    if not (isinstance(theirs, dict) and isinstance(ours, dict)):
-        return theirs
-    theirs = theirs | theirs.get("_extra_params", {})
-    return {key: _narrowed(theirs.get(key), value) for key, value in ours.items()}
-
-
-def _differences(label, ours, theirs):
-    if isinstance(ours, dict) and isinstance(theirs, dict):
-        for key in ours | theirs:
-            yield from _differences(f"{label}.{key}", ours.get(key, "absent"), theirs.get(key, "absent"))
-    elif ours != theirs:
-        yield f"{label} is {ours!r}, expected {theirs!r}"

@@ -5,7 +5,6 @@ import copy
 import functools
 import importlib.util
 import io
-import json
 import logging
 import re
 import uuid
@@ -20,12 +19,15 @@ from vllm_omni.entrypoints.cli import serve
 from vllm_omni.platforms import current_omni_platform
 from vllm_omni.utils.tracking_parser import TrackingArgumentParser
 
+from tests.recorded.inputs import stub_model
+from tests.recorded.plans import connector
+
+__all__ = ["BUNDLED", "IS_TYPED", "RefusedError", "engine_config", "resolve", "stub_model"]
+
 BUNDLED = stage_config._DEPLOY_DIR
 IS_TYPED = importlib.util.find_spec("vllm_omni.config.resolver") is not None
 
 _stages = importlib.import_module(f"tests.engine.config.{'typed' if IS_TYPED else 'dictionary'}_stages")
-# The engine adds these to a connector's `extra` by itself.
-_ADDED_TO_EXTRAS = ("shm_threshold_bytes", "wakeup_scope")
 
 
 class RefusedError(Exception):
@@ -34,14 +36,6 @@ class RefusedError(Exception):
     def __init__(self, cause, late=False):
         super().__init__(f"{type(cause).__name__}: {cause}")
         self.late = late
-
-
-def stub_model(folder, model_type=None, **files):
-    """A folder that the engine's detection takes for a model. `files` maps a JSON file's stem to its content."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for stem, content in ({"config": {"model_type": model_type}} if model_type else files).items():
-        (folder / f"{stem}.json").write_text(json.dumps(content))
-    return str(folder)
 
 
 def resolve(model, flags=(), platform="cuda"):
@@ -68,13 +62,9 @@ def engine_config(model, flags=(), platform="cuda"):
             ]
     except Exception as error:
         raise RefusedError(error, late=True) from error
-    links = {ends: link(spec.name, spec.extra) for ends, spec in (transfer.connectors if transfer else {}).items()}
+    links = {ends: connector(spec.name, spec.extra) for ends, spec in (transfer.connectors if transfer else {}).items()}
     policy = resolution.omni_lb_policy or args.omni_lb_policy
     return {"pipeline": resolution.pipeline_config.model_type, "stages": stages, "links": links, "policy": policy}
-
-
-def link(name, extra):
-    return {"name": name, "extra": {key: item for key, item in extra.items() if key not in _ADDED_TO_EXTRAS}}
 
 
 @functools.cache

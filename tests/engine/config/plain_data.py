@@ -9,6 +9,7 @@ class Choice:
 
     def __init__(self, member):
         self._member = member
+        self.value = member.value
 
     def __eq__(self, other):
         return repr(other) == repr(self) or other in (self._member.name, self._member.value)

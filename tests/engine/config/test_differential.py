@@ -12,10 +12,10 @@ from tests.engine.config.comparison import Comparison
 from tests.engine.config.oracle import BUNDLED, RefusedError, engine_config, stub_model
 from tests.generated_inputs import GENERIC, generate
 from tests.omni_config.rules.examples import write_files
+from tests.recorded.inputs import DIFFUSERS_INDEX, model_for
 
 # Set DIFFERENTIAL_SEEDS for a longer search.
 SEEDS = range(int(os.environ.get("DIFFERENTIAL_SEEDS", "300")))
-DIFFUSERS_INDEX = {"_class_name": "QwenImagePipeline", "_diffusers_version": "0.35.0"}
 # These name no pipeline, and neither does their file name.
 PIPELINE_OF = {"moss_sound_effect.yaml": "moss_tts_delay", "moss_voice_generator.yaml": "moss_tts_delay"}
 DEPLOY_FILES = [path.name for path in sorted(BUNDLED.glob("*.yaml")) if "forced_aligner" not in path.name]
@@ -30,12 +30,6 @@ def copy_of_bundled(tmp_path_factory):
 def folder(copy_of_bundled, monkeypatch):
     monkeypatch.chdir(copy_of_bundled)
     return copy_of_bundled
-
-
-def model_for(folder, pipeline):
-    if pipeline == GENERIC:
-        return stub_model(folder / "models" / "plain", model_index=DIFFUSERS_INDEX)
-    return stub_model(folder / "models" / pipeline, pipeline)
 
 
 @pytest.mark.parametrize("name", DEPLOY_FILES)
