@@ -1,8 +1,8 @@
 """The record of what became of each written setting."""
 
-from typing import Any, Literal, NamedTuple
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any, Literal, NamedTuple
 
 from omni_config.model.findings import Fault, Finding
 from omni_config.model.nodes import Node, Unknown

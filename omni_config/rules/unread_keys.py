@@ -8,7 +8,6 @@ from omni_config.model.keys import RUNTIME_KEYS
 from omni_config.model.nodes import Node
 from omni_config.model.reasons import Reason
 from omni_config.model.rule_names import RuleName
-from omni_config.releases.key_advice import advise_on_key
 from omni_config.releases.renames import RENAMED_STAGE_KEYS
 from omni_config.releases.selection import known_releases
 from omni_config.resolve.resolution import Resolution
@@ -37,6 +36,8 @@ def unread(resolution: Resolution, node: Node, fate: Outcome) -> Finding:
 
 def dropped_by_the_stage(resolution: Resolution, node: Node, fate: Outcome, others: int) -> Finding:
     """What a release with typed stages would refuse. With very many `others`, no spelling is suggested."""
+    from omni_config.releases.key_advice import advise_on_key
+
     kind = next((it.topology.kind for it in resolution.stages if it.stage_id == node.address[0]), None)
     advice = advise_on_key(resolution.release, node.path[-1], node, kind, others)
     rule: RuleName = "misplaced-setting" if advice.fault == "place" else "unread-key"

@@ -4,7 +4,6 @@ from typing import Any
 
 from omni_config.model.nodes import Node
 from omni_config.model.reasons import Reason
-from omni_config.releases.key_advice import advise_on_key
 from omni_config.resolve.working import Working
 
 
@@ -13,5 +12,7 @@ def reject_key(working: Working, key: Any, node: Node, label: str, kind: str | N
     if not working.release.switches.typed_stages:
         working.ledger.ignore(node, Reason.UNKNOWN_KEY, f"{label} has no such setting, and drops it")
         return
+    from omni_config.releases.key_advice import advise_on_key
+
     rule, fault, advice, meant = advise_on_key(working.release, key, node, kind, len(working.ledger.findings))
     working.ledger.refuse(node, rule, f"{label} does not take the key `{key}`", advice, suggestion=meant, fault=fault)
