@@ -37,7 +37,7 @@ class Release:
     @cached_property
     def names_only(self) -> bool:
         """The release's flags, keys, pipelines and models are known, but not how it merges them."""
-        return not (self.folder / "registry").is_dir()
+        return not (self.folder / "registry").is_dir() and (self.folder / "flags.json").exists()
 
     def in_full(self) -> Self:
         """Raises ConfigError if only the release's names are known."""

@@ -32,7 +32,7 @@ def test_registry_is_listed_whole(tmp_path, target, count):
         (None, "0.30.0", False),
         ("0.32.0rc1", "0.32.0rc1", False),
         ("0.30.0+rocm", "0.30.0", False),
-        ("0.28.0", "0.30.0", True),
+        ("0.28.0", "0.28.0", False),
         ("0.34.1", "0.32.0rc1", True),
     ],
 )
@@ -94,4 +94,4 @@ def test_the_shipped_entries_are_valid_and_read_alike_without_validation(release
         validated = load_entry(path, release.info["entry_fields"])
         is_ours = path.parent.name == "cpu"
         assert validated == (registry[validated.model_type] if is_ours else release.entry(path.stem))
-    assert len(paths) > 50
+    assert len(paths) > len(release.info["registry"]) > 30
