@@ -117,7 +117,7 @@ classes:
   QwenImageLayeredPipeline: *qwen_edit
   ZImagePipeline:
     transformer: {whole: adaLN_modulation, divided: true}
-    text_encoder: *whole
+    text_encoder: {whole: ., quantized: 'layers\.N\.'}
     vae: *whole
   FluxPipeline:
     transformer: &flux
@@ -139,6 +139,19 @@ classes:
     transformer_2: {divided: true}
     text_encoder: *whole
     vae: *whole
+  # From the class's source. Two peaks in upstream's recipe for the RTX PRO 5000 differ by what this says, within 2%.
+  MiniMaxH3Pipeline:
+    transformer: {divided: true}
+    text_encoder:
+      tensors: '^(?!lm_head)'
+      most_layers: 50
+      has_own_group: true
+      divided: true
+      whole: 'visual\.'
+      quantized: 'language_model\.layers\.N\.'
+      certain: false
+    video_vae: &float32 {whole: ., element_bytes: 4, certain: false}
+    audio_vae: *float32
 
 # Of these classes it is known only that the engine's loader divides the matrices in the transformer's blocks.
 divided_transformers:
@@ -147,3 +160,11 @@ divided_transformers:
   - HeliosPipeline
   - HeliosPyramidPipeline
   - WanVACEPipeline
+
+# The most that a peak was measured above the weights, where that is far more than for other classes.
+ample_gib:
+  MiniMaxH3Pipeline: 13.7
+
+# The folders that a class loads for each `task_type`, from a checkpoint that holds several whole pipelines.
+partitions:
+  MiniMaxH3Pipeline: {auto: [FL2VA, Ref2VA], t2va: [FL2VA], fl2va: [FL2VA], ref2va: [Ref2VA]}

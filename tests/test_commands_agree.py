@@ -157,6 +157,8 @@ def the_views_agree(place, result):
     assert omni_config.compile_plan(FILE) == result.plan
     on_a_machine = ["--gpus=2x80", *([] if result.plan.model else [MODEL])]
     fitted, (findings, code) = run("fit", FILE, *on_a_machine), checked(FILE, *on_a_machine)
+    # `fit` also fails on what is only a warning to `check`: memory that is lacking by the estimate.
+    code = code or int("Verdict: does not fit" in fitted.stdout)
     assert (reported(fitted), fitted.exit_code) == ({(it[1], it[0]) for it in findings}, code)
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
 import yaml
@@ -44,7 +44,7 @@ class Checkpoint:
 
     def tensors(self, folder: str, stem: str | None = None) -> list[Tensors]:
         """Those of one copy of the weights in `folder`, or of the file `stem`.safetensors there. Raises Unknown."""
-        if shipped := self.shipped.get("weights", {}).get(folder or "."):
+        if shipped := self.shipped.get("weights", {}).get(str(PurePosixPath(folder, stem or ""))):
             return [Tensors(name, *counts) for name, counts in shipped.items()]
 
         def read(files: WeightFiles) -> list[Tensors]:
@@ -57,6 +57,8 @@ class Checkpoint:
 
     def file_size(self, name: str) -> int:
         """Of a file at the top of the checkpoint. Raises Unknown."""
+        if size := self.shipped.get("files", {}).get(name):
+            return int(size)
 
         def read(files: WeightFiles) -> int:
             if (size := files.sizes("").get(name)) is None:
@@ -64,6 +66,21 @@ class Checkpoint:
             return size
 
         return self._first_answer(read)
+
+    def file_sizes(self) -> dict[str, int]:
+        """Of every file, by its path. The hub comes before its cache, which may hold only some. Raises Unknown."""
+        from omni_config.checkpoint.folders import files_in
+
+        root = Path(self.model) if os.path.isdir(self.model) else None
+        if root is None and not is_hub_id(self.model):
+            raise Unknown(f"`{self.model}` is neither a folder nor a hub id")
+        if root is None:
+            try:
+                return self._on_the_hub.listing()[1]
+            except Unknown:
+                if (root := cached_snapshot(self.model, self._revision)) is None:
+                    raise
+        return {path.relative_to(root).as_posix(): path.stat().st_size for path in files_in(root)}
 
     def _first_answer(self, read: Callable[[WeightFiles], Answer]) -> Answer:
         failure = Unknown(f"`{self.model}` is neither a folder nor a hub id")

@@ -1,59 +1,54 @@
 """What one rank of a stage needs under given settings."""
 
-import json
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from omni_config.checkpoint.headers import Unknown
+from omni_config.memory.offload import offload_of
+from omni_config.memory.quantization import QUANTIZATION_SETTINGS, quantization_of
 from omni_config.memory.stage_model import StageModel
 from omni_config.memory.weights import Spread, is_loaded, weights_on_a_rank
-from omni_config.model.occupancy import BLOCK_TOKENS, GIB, Footprint, Size, WorkingMemory
+from omni_config.model.keys import OFFLOAD_FLAGS
+from omni_config.model.occupancy import BLOCK_TOKENS, GIB, Footprint, Measurement, Size, WorkingMemory
 
-_QUANTIZATION = ("quantization", "quantization_config", "diffusion_quantization_config")
 _CACHE_BYTES = {"float16": 2, "bfloat16": 2, "fp8": 1, "fp8_e4m3": 1, "fp8_e5m2": 1}
-_ROLES = {"dit": "transformer", "text_encoder": "encoder"}
 _WORKING = {
     "llm_ar": WorkingMemory(0.8 * GIB, 2 * GIB),
     "llm_generation": WorkingMemory(0.3 * GIB, 1.5 * GIB),
     "diffusion": WorkingMemory(1.6 * GIB, 6 * GIB),
 }
+_DEGREES = ("tensor_parallel_size", "pipeline_parallel_size", "text_encoder_tp_size", "hsdp_shard_size")
+_UNLOADED = 0.25
+"""The part of a whole checkpoint that a stage may well leave on the disk."""
 _LARGEST = 2**62
 """Any setting beyond this fits no GPU either, and would overflow the arithmetic."""
 
 
 def footprint(model: StageModel, changes: Mapping[str, Any] | None = None) -> Footprint:
-    """Under the stage's settings, with `changes` made to them."""
-    settings = {**model.stage.values, **(changes or {})}
-    cache = replace(cache_footprint(model, settings), working=_WORKING[model.stage.topology.execution_type])
+    """Under the stage's settings, with `changes` made to them. A logged figure takes the place of ours."""
+    settings = model.settings(changes or {})
+    found = replace(cache_footprint(model, settings), working=_WORKING[model.stage.topology.execution_type])
     try:
-        parts = [(part, tensors) for part, tensors in model.tensors if is_loaded(part, settings)]
-        weights = weights_on_a_rank(parts, _spread(model, settings))
+        found = _with_weights(found, model, settings)
     except Unknown as error:
-        return replace(cache, unknown=str(error))
-    return replace(cache, weights=weights if model.is_checked else Size(0, weights.likely))
+        found = replace(found, unknown=str(error))
+    return _as_measured(found, model.measurement, settings) if model.measurement else found
 
 
 def cache_footprint(model: StageModel, settings: Mapping[str, Any]) -> Footprint:
     """The part of the footprint that needs no header."""
-    settings = {key: min(value, _LARGEST) if type(value) is int else value for key, value in settings.items()}
-    has_cache = model.stage.topology.execution_type == "llm_ar"
-    fixed = (has_cache and settings.get("kv_cache_memory_bytes")) or None
-    try:
-        _ = model.loads
-    except Unknown:
-        return Footprint(fixed_cache=fixed)
-    if not has_cache:
+    if model.stage.topology.execution_type != "llm_ar":
         return Footprint(kv_bytes_per_token=None if settings.get("diffusion_kv_mode") == "paged_scheduler" else 0)
-    per_token, block = _kv_bytes_per_token(model, settings), settings.get("block_size") or BLOCK_TOKENS
-    if per_token and (blocks := settings.get("num_gpu_blocks_override")):
+    fixed = _size(settings, "kv_cache_memory_bytes") or None
+    per_token, block = _kv_bytes_per_token(model, settings), _size(settings, "block_size") or BLOCK_TOKENS
+    if per_token and (blocks := _size(settings, "num_gpu_blocks_override")):
         fixed = blocks * block * per_token
-    given = settings.get("max_model_len")
+    given = _size(settings, "max_model_len")
     return Footprint(
         kv_bytes_per_token=per_token,
         # With -1 the engine fits the length to the cache.
-        length=model.attention.length if given is None else given if given > 0 else None,
+        length=model.likely_attention.length if given is None else given if given > 0 else None,
         block_tokens=block,
         fixed_cache=fixed,
         # A quantized checkpoint may name a narrower dtype for the cache.
@@ -61,8 +56,53 @@ def cache_footprint(model: StageModel, settings: Mapping[str, Any]) -> Footprint
     )
 
 
+def settings_that_move_weights(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of them that are not at rest."""
+    switches = (*OFFLOAD_FLAGS, "diffusion_offload_config", "dlo_resident_layers", *QUANTIZATION_SETTINGS)
+    degrees = {key: settings[key] for key in _DEGREES if type(settings.get(key)) is int and settings[key] > 1}
+    return degrees | {key: settings[key] for key in switches if settings.get(key)}
+
+
+def _with_weights(found: Footprint, model: StageModel, settings: Mapping[str, Any]) -> Footprint:
+    parts = [(part, tensors) for part, tensors in model.tensors if is_loaded(part, settings)]
+    spread = _spread(model, settings)
+    (least, likely), host_bytes = weights_on_a_rank(parts, spread)
+    hoped = weights_on_a_rank([(replace(part, divided=True), tensors) for part, tensors in parts], spread).on_the_gpu
+    working = found.working
+    if model.loads and model.loads.ample_gib:
+        working = working._replace(ample=model.loads.ample_gib * GIB)
+    return replace(
+        found,
+        weights=Size(least if model.is_checked else 0, likely),
+        source="table" if model.loads else "estimate",
+        doubt=likely - hoped.likely * (1 if model.loads else 1 - _UNLOADED),
+        host_bytes=host_bytes,
+        working=working,
+    )
+
+
+def _as_measured(ours: Footprint, measured: Measurement, settings: Mapping[str, Any]) -> Footprint:
+    if measured.working is not None:
+        # A later request may be larger than any that was logged.
+        ample = measured.working if ours.kv_bytes_per_token != 0 else max(measured.working, ours.working.ample)
+        ours = replace(ours, working=WorkingMemory(measured.working, ample))
+    if "max_model_len" not in settings and measured.length:
+        ours = replace(ours, length=measured.length)
+    if settings_that_move_weights(settings) != measured.settings:
+        return replace(ours, weights=ours.weights and _resized(ours, ours.likely_weights * measured.scale))
+    if measured.kv_bytes_per_token:
+        ours = replace(ours, kv_bytes_per_token=measured.kv_bytes_per_token, is_certain=False)
+    if measured.weights:
+        ours = replace(ours, weights=_resized(ours, measured.weights), source="log", doubt=0, unknown=None)
+    return ours
+
+
+def _resized(ours: Footprint, likely: float) -> Size:
+    return Size(min(ours.least_weights, likely), likely)
+
+
 def _kv_bytes_per_token(model: StageModel, settings: Mapping[str, Any]) -> int | None:
-    shape, dtype = model.attention, settings.get("kv_cache_dtype", "auto")
+    shape, dtype = model.likely_attention, settings.get("kv_cache_dtype", "auto")
     element = _element_bytes(settings) if dtype == "auto" else _CACHE_BYTES.get(dtype)
     if not (shape.is_full and shape.layers and shape.kv_heads and shape.head_size and element):
         return None
@@ -77,46 +117,29 @@ def _spread(model: StageModel, settings: Mapping[str, Any]) -> Spread:
         tensor=settings.get("tensor_parallel_size", 1),
         pipeline=settings.get("pipeline_parallel_size", 1),
         element_bytes=_element_bytes(settings),
-        quantization=next((_method(settings[key]) for key in _QUANTIZATION if settings.get(key)), None),
+        quantization=quantization_of(settings),
     )
     if model.stage.topology.kind == "llm":
         copies = settings.get("data_parallel_size", 1) * settings.get("prefill_context_parallel_size", 1)
         return replace(spread, experts=copies)
-    offload, offloaded = offload_of(settings)
+    offload = offload_of(settings)
     tensor = spread.tensor if model.may_have("tensor_parallel") else 1
     return replace(
         spread,
         tensor=tensor,
         pipeline=spread.pipeline if "pipeline_parallel" in (model.features or ()) else 1,
         shards=max(1, settings.get("hsdp_shard_size", 1)) if settings.get("use_hsdp") else 1,
-        unexamined_ranks=1 if model.loads.is_examined else model.world_size(settings) // tensor,
-        offload=offload if offload and model.may_have(offload) else None,
-        offloaded=offloaded,
+        text_encoder=max(1, settings.get("text_encoder_tp_size") or 1),
+        unexamined_ranks=1 if model.loads and model.loads.is_examined else model.world_size(settings) // tensor,
+        offload=offload if offload and model.may_have(offload.kind) else None,
+        offload_plan=model.offload_plan,
     )
 
 
-def offload_of(settings: Mapping[str, Any]) -> tuple[str | None, frozenset[str]]:
-    """The kind of offload that a diffusion stage asks for, named as a feature, and the roles that it applies to."""
-    if config := settings.get("diffusion_offload_config"):
-        kind = "model_offload" if config.get("mode") == "module" else "layerwise_offload"
-        return kind, frozenset(role for name, role in _ROLES.items() if name in (config.get("components") or ()))
-    if settings.get("enable_layerwise_offload") or settings.get("enable_distributed_layerwise_offload"):
-        return "layerwise_offload", frozenset({"transformer"})
-    return ("model_offload" if settings.get("enable_cpu_offload") else None), frozenset(_ROLES.values())
+def _size(settings: Mapping[str, Any], key: str) -> int | None:
+    return None if settings.get(key) is None else int(min(settings[key], _LARGEST))
 
 
 def _element_bytes(settings: Mapping[str, Any]) -> int:
     """Left to itself, the engine takes 16 bits whatever the checkpoint has."""
     return 4 if str(settings.get("dtype")).lower().removeprefix("torch.") in ("float", "float32", "fp32") else 2
-
-
-def _method(quantization: Any) -> str | None:
-    """From a name, or a mapping (perhaps as JSON) with one `method` or with one for each component."""
-    if isinstance(quantization, str) and quantization.startswith("{"):
-        with suppress(ValueError, RecursionError):
-            quantization = json.loads(quantization)
-    if not isinstance(quantization, dict):
-        return None if str(quantization).lower() == "none" else str(quantization).lower()
-    named = quantization.get("method") or quantization.get("quant_method")
-    methods = {_method(it) for it in ([named] if named else quantization.values())} - {None}
-    return " and ".join(sorted(map(str, methods))) or None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Literal
 
@@ -12,6 +12,8 @@ from omni_config.releases.release import data_folder
 
 _WITHOUT_WEIGHTS = re.compile("tokenizer(_[0-9]+)?$|scheduler|processor|feature_extractor|guider|safety_checker")
 _MAIN_COMPONENT = re.compile("(transformer|unet|text_encoder)(_[0-9]+)?|vae")
+
+Role = Literal["transformer", "encoder"]
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,15 @@ class Part:
     """The tensors that every rank of a tensor-parallel group is known to hold whole."""
     divided: bool = False
     """Whether the engine was seen to divide its other matrices. If not, only the lower bound allows for it."""
+    has_own_group: bool = False
+    """Whether `text_encoder_tp_size` divides it, in place of `tensor_parallel_size`."""
+    most_layers: int | None = None
+    """Where only the first of the checkpoint's layers are built."""
     quantized: str | None = None
     """The matrices that online quantization reaches, where they are not those that tensor parallelism divides."""
     element_bytes: int | None = None
     """Where it is not that of the stage's dtype."""
-    role: Literal["transformer", "encoder"] | None = None
+    role: Role | None = None
     """In a diffusion stage."""
     modalities: Sequence[str] = ()
     """It is not built if `limit_mm_per_prompt` is 0 for all of these."""
@@ -57,6 +63,8 @@ class Loading:
     """What the engine's config class sets, whatever the file says."""
     is_examined: bool = True
     """False if only the layout is known, so that any kind of parallelism may divide the weights."""
+    ample_gib: float | None = None
+    """The working memory that was measured, where it is far above the usual."""
 
 
 def is_checked(release: str) -> bool:
@@ -75,16 +83,35 @@ def of_layout(index: Mapping[str, Any], class_name: str | None) -> Loading | Non
     parts = []
     for folder, source in index.items():
         if isinstance(source, list) and source and source[0] and not _WITHOUT_WEIGHTS.search(folder):
-            role = _role(folder)
+            role = role_of(folder)
             guess = {"certain": folder == "transformer", "whole": "(?!)" if role == "transformer" else "."}
             if role == "transformer" and class_name in _table()["divided_transformers"]:
                 guess |= {"divided": True}
             fields = examined.get(folder, guess) | {"role": role}
             parts.append(Part(folder, **fields, optional=not _MAIN_COMPONENT.fullmatch(folder)))
-    return Loading(parts, is_examined=bool(examined)) if any(it.role == "transformer" for it in parts) else None
+    if not any(part.role == "transformer" for part in parts):
+        return None
+    return Loading(parts, is_examined=bool(examined), ample_gib=_table()["ample_gib"].get(class_name))
 
 
-def _role(folder: str) -> str | None:
+def partitions(class_name: str | None, settings: Mapping[str, Any]) -> list[str]:
+    """The folders that it loads from a checkpoint that holds several whole pipelines."""
+    by_task = _table()["partitions"].get(class_name, {})
+    return list(by_task.get(str(settings.get("task_type")).lower()) or by_task.get("auto", ()))
+
+
+def of_partitions(layout: Loading, folders: Sequence[str]) -> Loading:
+    """Each has a transformer of its own, and the first lends everything else."""
+    parts = [
+        replace(part, folder=f"{folder}/{part.folder}")
+        for folder in folders
+        for part in layout.parts
+        if folder == folders[0] or part.role == "transformer"
+    ]
+    return replace(layout, parts=parts)
+
+
+def role_of(folder: str) -> Role | None:
     if re.match("transformer|unet|dit", folder):
         return "transformer"
     return "encoder" if "encoder" in folder else None

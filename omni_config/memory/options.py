@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from omni_config.memory.footprint import footprint, offload_of
+from omni_config.memory.footprint import footprint
+from omni_config.memory.offload import offload_of
+from omni_config.memory.quantization import quantization_of
 from omni_config.memory.stage_model import StageModel
 from omni_config.model.occupancy import Footprint
 from omni_config.resolve.resolution import ResolvedStage
 
 TENSOR, LENGTH, FIXED_CACHE = "tensor_parallel_size", "max_model_len", "kv_cache_memory_bytes"
+SHARE, ENCODER = "gpu_memory_utilization", "text_encoder_tp_size"
+QUANTIZED = {"quantization": "fp8"}
 OFFLOADS = {"enable_cpu_offload": "model_offload", "enable_layerwise_offload": "layerwise_offload"}
 """The faster first."""
 _SIZES = (1, 2, 4, 8)
@@ -30,8 +34,8 @@ class Option:
     """0 for none that the user did not ask for; higher for a slower kind."""
     shortening: float
     """How often the context was halved. A smaller fixed cache counts for a little."""
-    spreading: int
-    """Its tensor-parallel size; 0 if that stays as it is."""
+    spreading: float
+    """Its tensor-parallel size; 0 if that stays as it is. A group for its encoder counts for a little."""
 
 
 def is_pinned(stage: ResolvedStage, key: str) -> bool:
@@ -40,14 +44,34 @@ def is_pinned(stage: ResolvedStage, key: str) -> bool:
     return node is not None and node.source.kind in ("flag", "strategy")
 
 
-def options_for(model: StageModel) -> list[Option]:
+def can_be_quantized(model: StageModel) -> bool:
+    """Whether it is not yet, and has matrices that quantization is likely to reach."""
+    stage = model.stage
+    is_plain = not quantization_of(stage.values).methods and "quantization_config" not in model.config
+    return is_plain and stage.topology.execution_type != "llm_generation" and model.loads is not None
+
+
+def options_for(model: StageModel, given: Changes) -> list[Option]:
+    """Each makes the `given` changes too."""
     options = []
     for tensor, (offloading, offload) in product(_tensor_sizes(model), enumerate(_offloads(model))):
         spread = {TENSOR: tensor} if tensor != model.stage.values.get(TENSOR, 1) else {}
-        for shortening, changes in _shortenings(model, spread | offload):
-            costs = offloading, shortening, tensor if spread else 0
-            options.append(Option(model.stage, changes, footprint(model, changes), model.world_size(changes), *costs))
+        for encoder in _encoder_sizes(model, model.world_size(spread)):
+            for shortening, changes in _shortenings(model, {**given, **spread, **encoder, **offload}):
+                costs = offloading, shortening, (tensor if spread else 0) + len(encoder) / 2
+                world_size = model.world_size(changes)
+                options.append(Option(model.stage, changes, footprint(model, changes), world_size, *costs))
     return options
+
+
+def _encoder_sizes(model: StageModel, world_size: int) -> Iterator[Changes]:
+    """As it is, and over all ranks."""
+    now = model.stage.values.get(ENCODER) or 1
+    if now <= world_size:
+        yield {}
+    has_group = model.loads and any(part.has_own_group for part in model.loads.parts)
+    if has_group and world_size in _SIZES and world_size != now and not is_pinned(model.stage, ENCODER):
+        yield {ENCODER: world_size}
 
 
 def _tensor_sizes(model: StageModel) -> list[int]:
@@ -64,7 +88,7 @@ def _tensor_sizes(model: StageModel) -> list[int]:
 def _offloads(model: StageModel) -> Iterator[dict[str, Any]]:
     yield {}
     stage = model.stage
-    if stage.topology.kind == "diffusion" and not offload_of(stage.values)[0]:
+    if stage.topology.kind == "diffusion" and not offload_of(stage.values):
         usable = (key for key, feature in OFFLOADS.items() if feature in (model.features or ()))
         yield from ({key: True} for key in usable if not is_pinned(stage, key))
 

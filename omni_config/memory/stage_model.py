@@ -1,20 +1,23 @@
 """What a stage's model is: its class, its attention and the tensors that it loads."""
 
 import re
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from omni_config.checkpoint.attention import Attention, count
 from omni_config.checkpoint.facts import Checkpoint
 from omni_config.checkpoint.headers import Tensors, Unknown
 from omni_config.memory import loading
 from omni_config.memory.loading import Loading, Part
+from omni_config.model.occupancy import Measurement
 from omni_config.model.unknowns import known
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 
 _SIZE_KEY = re.compile("num_.*layers|heads|head_dim|_size$|position|seq_len|rope|window|quantiz|architectures|dtype")
+_WEIGHT_KEY = re.compile("num_.*(layers|experts)|heads|head_dim|(hidden|intermediate|vocab)_size|quantiz|dtype")
 _LANGUAGE_CONFIG = re.compile("(llm?|lm|language|talker|thinker|backbone|decoder)_config")
 # The engine builds this transformer without its config, and refuses a size that does not divide its last layer.
 _OUTPUT_WIDTHS = {"ZImagePipeline": 64}
@@ -25,9 +28,9 @@ class StageModel:
 
     def __init__(self, resolution: Resolution, stage: ResolvedStage, *, spares_the_hub: bool = False) -> None:
         self._resolution, self.stage = resolution, stage
-        model = stage.values.get("model") or resolution.model
         revision = stage.values.get("revision") or resolution.flags.get("revision")
-        self.checkpoint = Checkpoint(resolution.inputs.hub, str(model), revision, spares_the_hub=spares_the_hub)
+        model = _model_of(resolution, stage)
+        self.checkpoint = Checkpoint(resolution.inputs.hub, model, revision, spares_the_hub=spares_the_hub)
 
     @cached_property
     def class_name(self) -> str | None:
@@ -77,6 +80,16 @@ class StageModel:
             return Attention(heads=heads, width=_OUTPUT_WIDTHS.get(self.class_name or ""))
         return Attention.from_config(self._unlisted_text_config())
 
+    @cached_property
+    def likely_attention(self) -> Attention:
+        """Where it is not certain which config the engine reads, the likeliest. No error may rest on that."""
+        if self.attention.layers or self._listed or self._changes_weights:
+            return self.attention
+        name = self.stage.topology.written.get("hf_config_name")
+        config = (_dig(self.config, name) if name else {}) or self.config
+        inner = [_dig(config, key) for key in ("text_config", *filter(_LANGUAGE_CONFIG.fullmatch, config))]
+        return next((it for it in map(Attention.from_config, (*inner, config)) if it.layers), self.attention)
+
     def _setting(self, key: str) -> str | None:
         """Written, or implied by the topology."""
         return next(
@@ -95,24 +108,31 @@ class StageModel:
         return loading.of_stage(pipeline, self.stage.stage_id)
 
     @cached_property
-    def loads(self) -> Loading:
-        """Raises Unknown."""
-        if not (self.stage.values.get("model") or self._resolution.model):
-            raise Unknown("no model is named")
-        if self._changes_sizes or self.stage.values.get("hf_config_path"):
-            raise Unknown("its settings change the model's config")
+    def loads(self) -> Loading | None:
+        """None if nobody has examined the pipeline, and no model_index.json tells."""
         if self._listed:
             return self._listed
         # A diffusion stage among several may load only some of the folders.
-        is_alone = self.stage.topology.kind == "diffusion" and len(self._resolution.stages) == 1
-        if is_alone and (layout := loading.of_layout(self._index, self.class_name)):
-            return layout
-        raise Unknown("no model_index.json names its transformer" if is_alone else "what it loads is not known")
+        if self.stage.topology.kind != "diffusion" or len(self._resolution.stages) > 1:
+            return None
+        folders = loading.partitions(self.class_name, self.stage.values)
+        index = self.checkpoint.config(f"{folders[0]}/model_index.json") if folders else {}
+        layout = loading.of_layout(index or self._index, self.class_name)
+        return loading.of_partitions(layout, folders) if layout and index else layout
 
     @cached_property
     def tensors(self) -> list[tuple[Part, list[Tensors]]]:
         """Raises Unknown."""
-        return [(part, self._of(part)) for part in self.loads.parts]
+        if not _model_of(self._resolution, self.stage):
+            raise Unknown("no model is named")
+        if self._changes_weights or (self.loads and self._changes_config):
+            raise Unknown("its settings change the model's config")
+        if self.loads:
+            return [(part, self._of(part)) for part in self.loads.parts]
+        from omni_config.memory.whole_checkpoint import estimated_parts
+
+        peers = [it for it in self._resolution.stages if _model_of(self._resolution, it) == self.checkpoint.model]
+        return estimated_parts(self.checkpoint, self.stage.topology, [stage.topology for stage in peers])
 
     def _of(self, part: Part) -> list[Tensors]:
         if part.pickle:
@@ -131,7 +151,22 @@ class StageModel:
     @property
     def is_checked(self) -> bool:
         """Whether what we say it loads was held against this release, so that a bound may give an error."""
-        return self.class_name is not None and loading.is_checked(self._resolution.release.version)
+        is_known = self.class_name is not None and self.loads is not None and not self._changes_config
+        return is_known and loading.is_checked(self._resolution.release.version)
+
+    @property
+    def measurement(self) -> Measurement | None:
+        return (self._resolution.inputs.measured or {}).get(self.stage.stage_id)
+
+    @cached_property
+    def offload_plan(self) -> list[str] | None:
+        """The class's features, unless the release's data is too old to tell how each class offloads."""
+        classes = (self._resolution.release.optional_table("support") or {}).get("diffusion", {})
+        return self.features if any("own_model_offload" in features for features in classes.values()) else None
+
+    def settings(self, changes: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A view and no copy, so that a value that is known only at run time matters only if it is read."""
+        return ChainMap(dict(changes), cast(dict[str, Any], self.stage.values))
 
     def may_have(self, feature: str) -> bool:
         return self.features is None or feature in self.features
@@ -144,6 +179,15 @@ class StageModel:
     @cached_property
     def _overridden_keys(self) -> set[str]:
         return set(_keys(self.stage.values.get("hf_overrides")))
+
+    @property
+    def _changes_config(self) -> bool:
+        return self._changes_sizes or bool(self.stage.values.get("hf_config_path"))
+
+    @property
+    def _changes_weights(self) -> bool:
+        """Of the overrides that rule out a bound, those that rule out even an estimate."""
+        return any(map(_WEIGHT_KEY.search, self._overridden_keys))
 
     @property
     def _changes_sizes(self) -> bool:
@@ -160,6 +204,10 @@ class StageModel:
 
 def stage_models(resolution: Resolution) -> list[StageModel]:
     return [StageModel(resolution, stage) for stage in resolution.stages]
+
+
+def _model_of(resolution: Resolution, stage: ResolvedStage) -> str:
+    return str(stage.values.get("model") or resolution.model or "")
 
 
 def _dig(config: dict[str, Any], path: str) -> dict[str, Any]:

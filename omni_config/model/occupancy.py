@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from omni_config.model.findings import Severity
 from omni_config.model.replicas import Replica
@@ -15,6 +15,11 @@ CONTEXT = GIB // 2
 LARGEST_JOINT_SHARE = 0.95
 """CUDA graphs and the driver's own memory are outside every share."""
 BLOCK_TOKENS = 16
+
+Verdict = Literal["fits", "tight", "unknown", "does-not-fit"]
+VERDICTS: tuple[Verdict, ...] = ("fits", "tight", "unknown", "does-not-fit")
+"""The best first."""
+FigureSource = Literal["log", "probe", "table", "estimate"]
 
 
 class Size(NamedTuple):
@@ -49,6 +54,12 @@ class Footprint:
     unknown: str | None = None
     """Why the weights are."""
     working: WorkingMemory = field(default_factory=WorkingMemory)
+    source: FigureSource | None = None
+    """Of the weights."""
+    doubt: float = 0
+    """By how much the likely weights may well be too high: the engine may divide them, or not load them all."""
+    host_bytes: float = 0
+    """What offload keeps in host memory."""
 
     @property
     def likely_weights(self) -> float:
@@ -68,20 +79,37 @@ class Footprint:
     def least_cache(self) -> int:
         return self.fixed_cache or (self.request_bytes if self.is_certain else 0)
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether the weights and the cache that it starts with are both known."""
+        return self.weights is not None and (self.kv_bytes_per_token is not None or self.fixed_cache is not None)
+
     def tokens_in(self, cache_bytes: float) -> int | None:
         if not self.kv_bytes_per_token:
             return None
         return int(max(0, cache_bytes) // (self.kv_bytes_per_token * self.block_tokens)) * self.block_tokens
 
 
-@dataclass(frozen=True)
-class Demand:
+class Measurement(NamedTuple):
+    """What a real start showed of one rank, in bytes."""
+
+    settings: Mapping[str, Any]
+    """Those that move weights. Under others, only `scale` and `working` carry over."""
+    weights: float | None
+    scale: float = 1
+    """How the weights compare with our own figure."""
+    kv_bytes_per_token: int | None = None
+    length: int | None = None
+    working: float | None = None
+
+
+class Demand(NamedTuple):
     """What one rank of a stage takes of a GPU."""
 
     stage_id: int
     share: float = 0
     """The part that it fills with weights and cache. 0 if it takes what it needs, whatever its share."""
-    footprint: Footprint = field(default_factory=Footprint)
+    footprint: Footprint = Footprint()
     is_diffusion: bool = False
     """Such a stage starts first, and if it has a share, fails unless all of that is free."""
 
@@ -98,10 +126,11 @@ class Shortage(NamedTuple):
     """An error comes from lower bounds alone."""
     needed: float
     available: float
+    doubt: float = 0
+    """Set if it is only a note because the weights may be this much smaller."""
 
 
-@dataclass(frozen=True)
-class Occupancy:
+class Occupancy(NamedTuple):
     size: float
     """Of the GPU, in bytes."""
     demands: Sequence[Demand]
@@ -132,8 +161,16 @@ class Occupancy:
         unshared, working = [it for it in self.demands if not it.share], self.working_outside_shares
         is_known = any(demand.footprint.likely_weights for demand in unshared)
         if self.left < working.ample and is_known and not is_oversubscribed(self.demands):
-            severity: Severity = "warning" if self.left < working.least else "note"
-            yield Shortage("working memory", unshared, severity, working.ample, self.left)
+            yield _estimated(Shortage("working memory", unshared, "note", working.ample, self.left), working)
+
+    def verdict(self) -> Verdict:
+        """What an estimate says will probably fail does not fit."""
+        shortages = list(self.shortages())
+        if any(shortage.severity != "note" for shortage in shortages) or self._starves_a_cache():
+            return "does-not-fit"
+        if any(shortage.doubt for shortage in shortages) or not all(it.footprint.is_complete for it in self.demands):
+            return "unknown"
+        return "tight" if shortages or total_share(self.demands) > LARGEST_JOINT_SHARE else "fits"
 
     def shortage_beside_others(self, free: float) -> Shortage | None:
         """On a GPU of which other programs leave so many bytes. Most stages make do with what is free."""
@@ -166,10 +203,26 @@ class Occupancy:
         room = budget - footprint.likely_weights - footprint.request_bytes
         if room >= footprint.working.ample:
             return
-        severity: Severity = "warning" if room < footprint.working.least else "note"
-        if budget < footprint.least_weights + footprint.least_cache:
-            severity = "error"
-        yield Shortage("share", [demand], severity, footprint.working.ample, room)
+        shortage = Shortage("share", [demand], "error", footprint.working.ample, room)
+        is_certain = budget < footprint.least_weights + footprint.least_cache
+        yield shortage if is_certain else _estimated(shortage, footprint.working)
+
+    def _starves_a_cache(self) -> bool:
+        """Whether a stage that starts late finds too little of its share free."""
+        caches = zip(self.demands, self.caches(), strict=True)
+        known = [(it.footprint, cache) for it, cache in caches if it.share and cache is not None]
+        return is_oversubscribed(self.demands) and any(
+            cache <= it.request_bytes and not it.doubt for it, cache in known
+        )
+
+
+def _estimated(shortage: Shortage, working: WorkingMemory) -> Shortage:
+    if shortage.available >= working.least:
+        return shortage._replace(severity="note")
+    doubt = sum(demand.footprint.doubt for demand in shortage.demands)
+    if shortage.available + doubt >= working.least:
+        return shortage._replace(severity="note", doubt=doubt)
+    return shortage._replace(severity="warning")
 
 
 def total_share(demands: Iterable[Demand]) -> float:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from omni_config.memory.choices import Choice
+from omni_config.memory.search import takes_only_flags
 from omni_config.model.nodes import KeyPath, Node, Source
 from omni_config.project.deployment import Deployment
 from omni_config.releases.selection import installed_version
@@ -22,11 +23,6 @@ SIGNATURE = "# Written by `omni-config fit`"
 _REPLACED_WHOLE = ("runtime", "parallel_config")
 
 Reasons = dict[KeyPath, str]
-
-
-def takes_only_flags(resolution: Resolution) -> bool:
-    """Whether the engine ignores deploy files for this model, so that the file has to be one for `--config`."""
-    return resolution.is_generic and not resolution.release.switches.generic_diffusion_reads_file
 
 
 def layout_file(resolution: Resolution, choices: Sequence[Choice], losses: Sequence[str], folder: Path) -> str:

@@ -8,6 +8,7 @@ from omni_config.checkpoint.hub import Hub
 from omni_config.model.command_line import GpuCount
 from omni_config.model.launcher_options import LauncherOptions
 from omni_config.model.nodes import Unknown
+from omni_config.model.occupancy import Measurement
 from omni_config.sources.files import Reader, read_disk
 
 PLATFORMS = ("cuda", "rocm", "npu", "xpu", "musa", "cpu")
@@ -45,6 +46,8 @@ class Inputs:
     """There is no data for the release that really runs, and `target` is only near it."""
     unknown: tuple[Unknown, ...] = ()
     """The options of `omni-launch` whose values are known only at run time, each with its name as its one key."""
+    measured: Mapping[int, Measurement] | None = None
+    """What a real start showed of each stage's memory, by stage id."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "platform", self.platform.lower())

@@ -99,4 +99,7 @@ def _absent_gpus(resolution: Resolution, seated: dict[Device, list[int]], sizes:
             nodes.append(resolution.flags.nodes.get("omni_dp_size_local"))
             gpus = f"GPU {absent[0]}" if len(absent) == 1 else f"GPUs {listing(absent[:_MOST_DEVICES_LISTED])}"
             message = f"the `devices` of {stage.label} include {gpus}, but {machine}"
-            yield clash(nodes, "does-not-fit", message, f"use ids from 0 to {len(sizes) - 1}")
+            advice = "`omni-config fit -o FILE` searches for a layout that these GPUs hold"
+            if len(sizes) > 1 and any(map(is_authored, nodes)):
+                advice = f"use ids from 0 to {len(sizes) - 1}; {advice}"
+            yield clash(nodes, "does-not-fit", message, advice)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from omni_config.memory.footprint import offload_of
+from omni_config.memory.offload import offload_of
 from omni_config.memory.stage_model import StageModel
 from omni_config.model.findings import Finding
 from omni_config.model.keys import OFFLOAD_FLAGS
@@ -77,12 +77,11 @@ def _wishes(stage: ResolvedStage) -> Iterator[_Wish]:
     degrees["tensor_parallel_size"] = "tensor_parallel", "tensor parallelism"
     degrees["vae_patch_parallel_size"] = "vae_patch_parallel", "VAE patch parallelism"
     yield from (_Wish(key, *feature, fails=False) for key, feature in degrees.items() if number(stage, key) > 1)
-    if offload := offload_of(values)[0]:
+    if offload := offload_of(values):
         key = next(key for key in ("diffusion_offload_config", *OFFLOAD_FLAGS) if values.get(key))
         # The engine insists only on components that were named.
-        components = values.get("diffusion_offload_config", {}).get("components")
-        if not components or "dit" in components:
-            yield _Wish(key, offload, offload.replace("_", " "), fails=bool(components))
+        if not offload.components or "dit" in offload.components:
+            yield _Wish(key, offload.kind, offload.kind.replace("_", " "), fails=bool(offload.components))
 
 
 def _instead(wish: _Wish, features: list[str]) -> str:

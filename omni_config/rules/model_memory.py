@@ -137,6 +137,8 @@ class _Gpu:
 def _finding(nodes: Iterable[Node | None], shortage: Shortage, message: str, advice: str) -> Finding:
     if shortage.severity == "error":
         return clash(nodes, "does-not-fit", message, advice)
+    if shortage.doubt:
+        advice = f"the weights may be {gib(shortage.doubt)} less than that; `omni-config fit --probe` asks the engine"
     # It is about the machine as much as the setting: it stands even where only bundled values take part.
     return clash(filter(is_authored, nodes), "tight-fit", message, advice, severity=shortage.severity)
 

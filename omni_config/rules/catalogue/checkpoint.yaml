@@ -83,7 +83,9 @@ ignored-by-model:
 tight-fit:
   severity: warning
   summary: By the estimate, too little memory is left for activations.
-  details: It is a note where what is left was enough for some of the measured deployments. See [fit.md](fit.md).
+  details: >-
+    It is a note where what is left was enough for some of the measured deployments, or where the estimate may be too
+    high. See [fit.md](fit.md).
   bad: |
     $ omni-config check --model Wan-AI/Wan2.2-TI2V-5B-Diffusers --gpus 1xL4
   good: |
@@ -92,7 +94,7 @@ tight-fit:
 unknown-memory:
   severity: note
   summary: The weights of a stage are unknown, so they were not held against `--gpus`.
-  details: Its pipeline is not among those of [fit.md](fit.md), or its headers are broken or out of reach.
+  details: Its headers are broken or out of reach, or its settings change the sizes. See [fit.md](fit.md).
   bad: |
     # model/config.json
     {"model_type": "voxcpm2"}

@@ -126,7 +126,7 @@ def test_attention(config, field, value):
 @pytest.mark.parametrize("model", [model for model, facts in _shipped_facts().items() if "weights" in facts])
 def test_shipped_facts_need_no_network(model, monkeypatch):
     monkeypatch.setattr("omni_config.checkpoint.hub.Hub._ask", lambda *_: pytest.fail("asked the hub"))
-    assert {finding.rule for finding in check(model=model, gpus="2xH200").findings} == set()
+    assert {finding.rule for finding in check(model=model, gpus="2x288").findings} == set()
     assert "does-not-fit" in {finding.rule for finding in check(model=model, gpus="2x1").findings}
 
 

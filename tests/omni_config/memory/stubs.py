@@ -78,3 +78,31 @@ def diffusers(folder, class_name="QwenImageEditPipeline", heads=24, second_trans
     for name, sizes in parts.items():
         write_tensors(folder / name / "model.safetensors", matrices(sizes), "F32")
     return folder
+
+
+def minimax(folder):
+    """The transformer has 50 GiB in 50 layers, the encoder 64 in 64 of which 50 are built, and the VAE 8 as float32."""
+    parts = {
+        "transformer": matrices({"blocks.{}.mlp.fc1.weight": 50}, layers=50),
+        "text_encoder": matrices({"model.language_model.layers.{}.mlp.weight": 64, "lm_head.weight": 1}, layers=64),
+        "video_vae": matrices({"conv.weight": 4}),
+    }
+    index = {"_class_name": "MiniMaxH3Pipeline"} | dict.fromkeys(parts, ("diffusers", "Some"))
+    write_json(folder / "model_index.json", index)
+    write_json(folder / "transformer" / "config.json", {"num_attention_heads": 56})
+    for name, shapes in parts.items():
+        write_tensors(folder / name / "model.safetensors", shapes)
+    return folder
+
+
+def unexamined(folder):
+    """A MiniCPM-o. Its first stage has 16 GiB and 64 KiB a token, the second 1, and the last 0.5 in a pickle."""
+    config = {"model_type": "minicpmo_4_5", "version": "4.5", "tts_config": attention(12, 4, 16, 4096)}
+    write_json(folder / "config.json", config | attention(16, 4, 32))
+    sizes = {"llm.model.layers.{}.mlp.weight": 15, "vpm.encoder.layers.{}.weight": 1, "tts.model.layers.{}.weight": 1}
+    write_tensors(folder / "model.safetensors", matrices(sizes))
+    (folder / "assets" / "token2wav").mkdir(parents=True)
+    for name in ("flow.pt", "flow.ema.pt", "optimizer.pt"):
+        with (folder / "assets" / "token2wav" / name).open("wb") as stream:
+            stream.truncate(GIB // 2)
+    return folder

@@ -73,7 +73,7 @@ def test_unknown_is_null_and_no_error(fit, tmp_path):
     figures = {
         (it["weights_gib"], it["kv_bytes_per_token"], it["cache_gib"]) for it in json.loads(result.stdout)["stages"]
     }
-    assert (result.exit_code, figures) == (0, {(None, None, None)})
+    assert (result.exit_code, figures) == (0, {(None, None, None), (None, 0, None)})
     assert "?" * 40 in fit("--gpus=1x1", model="other").stdout
     refused = fit("--gpus=1x80", "-o", "out.yaml", model="other")
     assert (refused.exit_code, "unknown" in refused.stderr, (tmp_path / "out.yaml").exists()) == (1, True, False)
@@ -244,6 +244,8 @@ def test_an_error_that_no_layout_mends_is_shown(fit, tmp_path):
     assert (result.exit_code, "half-float" in result.stderr, (tmp_path / "out.yaml").exists()) == (1, True, False)
 
 
-@pytest.mark.parametrize("arguments", [["-o", "out.yaml"], ["--gpus=2xH1"], ["--platform=cpu"], ["--model="]])
+@pytest.mark.parametrize(
+    "arguments", [["-o", "out.yaml"], ["--concurrency=8"], ["--gpus=2xH1"], ["--platform=cpu"], ["--model="]]
+)
 def test_bad_usage(fit, arguments):
     assert fit(*arguments).exit_code == 2

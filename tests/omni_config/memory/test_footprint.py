@@ -1,6 +1,7 @@
 """The stubs' sizes are round numbers, so each figure here can be worked out by hand."""
 
 import json
+import shutil
 
 import pytest
 
@@ -66,12 +67,17 @@ def test_a_quantized_checkpoint_counts_as_stored_and_has_no_bound(tmp_path):
         ({"use_hsdp": True, "hsdp_shard_size": 4}, (21, 29)),
         ({"quantization": "fp8"}, (22.5, 33)),
         ({"quantization_config": '{"transformer": {"method": "fp8"}, "vae": null}'}, (22.5, 33)),
-        ({"enable_cpu_offload": True}, (0, 33)),
-        ({"enable_layerwise_offload": True}, (0, 21)),
-        ({"diffusion_offload_config": {"mode": "layer", "components": ["text_encoder"]}}, (0, 36)),
-        ({"diffusion_offload_config": {"mode": "layer", "components": ["dit", "text_encoder"]}}, (0, 12)),
-        ({"diffusion_offload_config": {"mode": "module", "components": ["dit"]}}, (0, 45)),
-        ({"diffusion_offload_config": {"mode": "module", "components": ["dit", "text_encoder"]}}, (0, 33)),
+        ({"quantization_config": {"text_encoder": {"method": "fp8"}, "transformer": None}}, (22.5, 45)),
+        ({"quantization_config": {"default": "fp8", "vae": None}}, (22.5, 33)),
+        ({"quantization_config": {"method": "fp8", "ignored_layers": ["attn"]}}, (22.5, 45)),
+        (
+            {"quantization_config": {"method": "fp8", "ignored_layers": ["transformer_blocks.3.attn.to_q"]}},
+            (22.5, 34.5),
+        ),
+        ({"enable_cpu_offload": True}, (33, 33)),
+        ({"enable_layerwise_offload": True}, (13, 21)),
+        ({"diffusion_offload_config": {"mode": "module", "components": ["dit"]}}, (45, 45)),
+        ({"diffusion_offload_config": {"mode": "module", "components": ["dit", "text_encoder"]}}, (33, 33)),
         ({"pipeline_parallel_size": 2}, (45, 45)),
         ({"diffusion_load_format": "diffusers"}, (0, 45)),
     ],
@@ -95,3 +101,72 @@ def test_a_text_encoder_is_whole_on_each_rank():
 def test_wan_loads_one_of_two_transformers_at_the_ends_of_its_boundary(tmp_path):
     folder = stubs.diffusers(tmp_path, "WanPipeline", second_transformer=True)
     assert [needs(folder, boundary_ratio=ratio).weights.least / stubs.GIB for ratio in (0, 0.9, 1)] == [45, 77, 45]
+
+
+def streaming(*components, **options):
+    config = {"mode": "layer", "components": list(components)}
+    return {"diffusion_offload_config": config | ({"layer_options": {"dit": options}} if options else {})}
+
+
+@pytest.mark.parametrize(
+    ("settings", "weights", "host"),
+    [
+        ({}, (45, 45), 0),
+        (streaming("dit"), (13, 21), 32),
+        (streaming("text_encoder"), (33, 36), 12),
+        (streaming("dit", "text_encoder"), (1, 12), 44),
+        # The older flag streams every component that the class has a plan for, and this class keeps no layer.
+        ({"enable_layerwise_offload": True}, (1, 12), 44),
+        (
+            {"enable_distributed_layerwise_offload": True, "dlo_use_allgather": False, "dlo_resident_layers": 4},
+            (1, 12),
+            44,
+        ),
+        ({"enable_cpu_offload": True}, (33, 33), 44),
+    ],
+)
+def test_offload_of_a_class_that_can_stream_its_encoder(tmp_path, settings, weights, host):
+    found = needs(stubs.diffusers(tmp_path, "WanPipeline"), **settings)
+    assert (in_gib(found.weights), found.host_bytes / stubs.GIB) == (weights, host)
+
+
+@pytest.mark.parametrize(
+    ("settings", "likely"),
+    [
+        ({}, 108),
+        ({"tensor_parallel_size": 2}, 83),
+        ({"tensor_parallel_size": 2, "text_encoder_tp_size": 2}, 58),
+        ({"tensor_parallel_size": 2, "ulysses_degree": 2, "text_encoder_tp_size": 4}, 45.5),
+        ({"quantization": "fp8"}, 58),
+        ({"quantization_config": {"transformer": {"method": "fp8"}}}, 83),
+        ({"enable_cpu_offload": True}, 50),
+        # Under the older flags each component comes to the GPU only for its turn.
+        ({"enable_layerwise_offload": True}, 8),
+        ({"enable_distributed_layerwise_offload": True, "dlo_use_allgather": False, "dlo_resident_layers": 20}, 22),
+        (streaming("dit", resident_layers=20), 80),
+        (streaming("dit", "text_encoder", resident_layers=20), 30),
+    ],
+)
+def test_a_class_with_an_encoder_group_and_components_on_demand(tmp_path, settings, likely):
+    assert in_gib(needs(stubs.minimax(tmp_path), **settings).weights)[1] == likely
+
+
+@pytest.mark.parametrize(("task", "likely"), [(None, 158), ("combined", 158), ("t2va", 108), ("ref2va", 108)])
+def test_each_task_loads_its_partitions(tmp_path, task, likely):
+    for partition in ("FL2VA", "Ref2VA"):
+        stubs.minimax(tmp_path / partition)
+    stubs.write_json(tmp_path / "model_index.json", {"_class_name": "MiniMaxH3Pipeline"})
+    assert in_gib(needs(tmp_path, **({"task_type": task} if task else {})).weights)[1] == likely
+
+
+def test_a_pipeline_that_nobody_examined_is_dealt_out_by_names_and_has_no_bound(tmp_path):
+    found = [needs(stubs.unexamined(tmp_path / str(stage)), stage) for stage in range(3)]
+    assert [in_gib(it.weights) for it in found] == [(0, 16), (0, 1), (0, 0.5)]
+    assert [(it.source, it.is_certain) for it in found] == [("estimate", False)] * 3
+    assert [it.kv_bytes_per_token for it in found] == [64 * 1024, 32 * 1024, 0]
+
+
+def test_a_stage_with_no_weights_of_its_own_is_unknown_and_not_empty(tmp_path):
+    folder = stubs.unexamined(tmp_path)
+    shutil.rmtree(folder / "assets")
+    assert (needs(folder, 2).weights, needs(folder, 0).source) == (None, "estimate")

@@ -5,13 +5,13 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
-from omni_launch.supervise.demands import with_demands
 
 from omni_config import check
 from omni_config.model.occupancy import Demand
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.spec import Needs, Port
 from omni_launch.describe.layout import LayoutOptions, describe
+from omni_launch.launch.site import with_demands
 from omni_launch.machine import preflight
 from omni_launch.machine.ports import HeldPorts
 from tests.omni_launch.deploys import TTS
