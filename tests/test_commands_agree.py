@@ -77,7 +77,7 @@ trees = st.builds(
     Tree,
     setting=st.sampled_from(SETTINGS),
     pipeline_in=st.sampled_from(["file", "settings", "compose", "script"]),
-    release=st.sampled_from([None, "0.30.0", "0.32.0rc1"]),
+    release=st.sampled_from([None, "0.28.0", "0.30.0", "0.32.0rc1"]),
     release_in=st.sampled_from(["requirements", "settings"]),
     platform=st.sampled_from([None, "rocm", "all"]),
     ignored=st.sampled_from([None, "lost-defaults", "invalid-value"]),
@@ -118,6 +118,7 @@ def reported(result):
 @example(Tree("max_num_seqs: ${oc.env:UNSET_HERE}"))
 @example(Tree(pipeline_in="script", flags='--stage-overrides "$OV"'))
 @example(Tree("dtype: bogus"))
+@example(Tree("max_num_seq: 4", release="0.26.0", pipeline_in="compose"))
 @example(Tree("max_num_seq: 4", release="0.31.0", pipeline_in="compose"))
 def test_every_command_tells_the_same_story(tree):
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
@@ -184,7 +185,7 @@ def the_file_commands_agree(plan):
     side = json.loads(run("diff", FILE, FILE, "--format=json").stdout)["a"]
     assert (side["target"], side["pipeline"], side["platform"]) == (plan.target, plan.pipeline, plan.platform)
     assert run("merge", FILE, FILE, FILE).exit_code == 0
-    assert f" to {plan.target}." in run("migrate", FILE, "--from", "0.30.0").stderr
+    assert f" to {plan.target}." in run("migrate", FILE, "--from", "0.26.0").stderr
     run("check", FILE, "--fix")
     assert omni_config.compile_plan(FILE) == plan
 

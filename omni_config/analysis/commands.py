@@ -1,14 +1,12 @@
-"""What is said of a deployment because of where it was found: its command, and the release that it pins."""
+"""What is said of a deployment because of where it was found."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from omni_config.model.findings import Finding, Related
 from omni_config.project.deployment import Deployment
-from omni_config.releases.selection import is_same_release, sorts_before
 from omni_config.resolve.resolution import Resolution
-from omni_config.rules import rule_of
 
 
 def about_the_command(deployment: Deployment) -> Iterator[Finding]:
@@ -36,32 +34,6 @@ def flags_that_its_program_lacks(deployment: Deployment, resolution: Resolution)
         if resolution.release.flags[name].get("refused_by_api_server"):
             message = f"`python -m vllm_omni.entrypoints.openai.api_server` has no flag `{node.name}`"
             yield Finding.at(node, "unknown-flag", message, help="start it with `vllm serve --omni`")
-
-
-def for_the_pinned_release(findings: Sequence[Finding], deployment: Deployment) -> list[Finding]:
-    """What is an error in the nearest release that we know may be right in the pinned one."""
-    pin, known = deployment.pin, deployment.inputs.target
-    if pin is None or known is None or is_same_release(pin.version, known):
-        return list(findings)
-    if sorts_before(pin.version, known):
-        message = f"there is no data for vLLM-Omni {pin.version}, which is older than {known}"
-        message += "; what would break on upgrading is a warning"
-        suffix = f"on upgrading to {known}"
-    else:
-        message = (
-            f"there is no data for vLLM-Omni {pin.version}; what would break in {known}, the nearest, is a warning"
-        )
-        suffix = f"in {known}"
-    note = Finding.at(
-        pin.stated_at, "pinned-release", message, severity="note", help=f"`--target {known}` makes it an error"
-    )
-    eased = [
-        replace(it, severity="warning", message=f"{it.message} ({suffix})")
-        if it.severity == "error" and not rule_of(it).in_any_release
-        else it
-        for it in findings
-    ]
-    return [*eased, replace(note, said_once=True)]
 
 
 def at_home(finding: Finding, deployment: Deployment) -> Finding:

@@ -3,12 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from omni_config.analysis.commands import (
-    about_the_command,
-    at_home,
-    flags_that_its_program_lacks,
-    for_the_pinned_release,
-)
+from omni_config.analysis.commands import about_the_command, at_home, flags_that_its_program_lacks
 from omni_config.model.findings import Finding
 from omni_config.project.deployment import Deployment
 from omni_config.releases.selection import select_release
@@ -51,13 +46,22 @@ def judge(deployment: Deployment, usual: Resolution) -> list[Finding]:
 def _findings(deployment: Deployment, resolution: Resolution, ignored: Collection[str]) -> list[Finding]:
     findings = list(about_the_command(deployment))
     if not deployment.runs_plain_vllm:
-        findings += run_rules(resolution)
-        findings += flags_that_its_program_lacks(deployment, resolution)
-        findings = for_the_pinned_release(findings, deployment)
+        findings += _on_the_release_that_runs(deployment, resolution)
     if deployment.command is not None:
         findings = [at_home(finding, deployment) for finding in findings]
         return [it for it in findings if not _is_ignored(it, deployment, resolution)]
     return [it for it in findings if it.rule not in ignored or not can_be_ignored(it, resolution)]
+
+
+def _on_the_release_that_runs(deployment: Deployment, resolution: Resolution) -> list[Finding]:
+    def on_one_release(resolved: Resolution) -> list[Finding]:
+        return [*run_rules(resolved), *flags_that_its_program_lacks(deployment, resolved)]
+
+    if deployment.pin is None:
+        return on_one_release(resolution)
+    from omni_config.analysis.other_releases import for_the_pinned_release
+
+    return for_the_pinned_release(deployment, resolution, on_one_release)
 
 
 def _is_ignored(finding: Finding, deployment: Deployment, resolution: Resolution) -> bool:

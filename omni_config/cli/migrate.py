@@ -15,6 +15,7 @@ from omni_config.migrate.migration import migrate
 from omni_config.migrate.summary import summarise
 from omni_config.migrate.upgrade import upgrade
 from omni_config.project.deployment import Deployment
+from omni_config.releases.selection import default_release, select_release, sorts_before
 from omni_config.report import format_findings
 
 
@@ -47,7 +48,7 @@ def command(
         raise click.UsageError("--bundled needs --from")
     if since and (mode or options["serve_flags"]):
         raise click.UsageError("--mode and serve flags are for legacy files, which take no --from")
-    deployment = _file_to_migrate(names, options, keeps_flags=not since)
+    deployment = _file_to_migrate(names, options, since)
     new_file = output if output and output != "-" and descriptor_of(output) is None else None
     try:
         if since:
@@ -63,7 +64,7 @@ def command(
     click.echo(report, err=True)
 
 
-def _file_to_migrate(names: tuple[str, ...], options: dict[str, Any], *, keeps_flags: bool) -> Deployment:
+def _file_to_migrate(names: tuple[str, ...], options: dict[str, Any], since: str | None) -> Deployment:
     deployment = locate_one(names, options, as_served=False)
     named = named_file(deployment.inputs.serve_flags)
     if deployment.command is not None:
@@ -72,12 +73,23 @@ def _file_to_migrate(names: tuple[str, ...], options: dict[str, Any], *, keeps_f
         if not isinstance(path, str):
             raise click.UsageError("that command names no deploy file of this repository")
         given: dict[str, Any] = {"model": options["model"] or analyse(deployment).resolution.model}
-        if keeps_flags:
+        if since is None:
             given["serve_flags"] = deployment.inputs.serve_flags
         deployment = locate_file(files.tree.label(path), options | given)
     elif deployment.file is None:
         if named is None:
             raise click.UsageError("give the file, as FILE or with `-- --stage-configs-path FILE`")
         deployment = locate_file(named, options | {"model": options["model"] or next(iter(names), None)})
-    # The result is for the target, whichever release runs today.
-    return replace(deployment.resolvable(), pin=None)
+    return _for_the_destination(deployment, since)
+
+
+def _for_the_destination(deployment: Deployment, since: str | None) -> Deployment:
+    """A pin may name the release that the file is leaving, and then the newest stable one is meant."""
+    if deployment.pin is None:
+        return deployment.resolvable()
+    pinned = select_release(deployment.inputs.target, deployment.inputs.pipelines)[0]
+    is_left = pinned.names_only or (since is not None and not sorts_before(since, pinned.version))
+    newest = default_release(deployment.inputs.pipelines).version
+    if is_left and sorts_before(pinned.version, newest):
+        return deployment.changed(target=newest)
+    return replace(deployment, pin=None)

@@ -18,6 +18,7 @@ from omni_config.project.kinds import (
     kind_of,
     may_serve,
 )
+from omni_config.project.pins import is_a_requirement_file
 from omni_config.project.tree import Tree
 from omni_config.sources.files import decode, parse_document
 
@@ -88,14 +89,14 @@ def search(paths: Sequence[Path], tree: Tree, settings: SettingsFinder, *, as_fo
 
 
 def glanced_at(tree: Tree) -> list[str]:
-    """The files in which a command is likely to stand. Where any YAML could hold one, a few are read and many not."""
+    """The files in which a command or a pin is likely to stand, and those in which one could, if they are few."""
     likely: list[tuple[str, str]] = []
     possible: list[tuple[str, str]] = []
     for folder, names in tree.glance():
         for name in names:
             if name.endswith(YAML_SUFFIXES):
                 (likely if "compose" in name or "kustomization" in name else possible).append((folder, name))
-            elif name.startswith(".env") or name.endswith(".env"):
+            elif name.startswith(".env") or name.endswith(".env") or is_a_requirement_file(f"{folder}/{name}"):
                 likely.append((folder, name))
             elif (kind := kind_by_name(f"{folder}/{name}")) not in (None, "markdown"):
                 (possible if kind == "bare" else likely).append((folder, name))

@@ -196,8 +196,8 @@ def _recognised(deployment: Deployment, models: Sequence[str]) -> Deployment:
     """A mistyped path looks like the id of a model, and must not pass for one of which nothing is known."""
     if not models or os.path.isdir(models[0]):
         return deployment
-    analysis = analyse(deployment)
-    if analysis.resolution.pipeline is None and analysis.ok:
+    resolution = analyse(deployment.resolvable()).resolution
+    if resolution.pipeline is None and resolution.ledger.resolves and not resolution.by_names:
         problem = f"`{shown_path(Path(models[0]))}` does not exist, and is no model that can be read from here"
         raise NamingError(f"{problem}; if it is a model, give it with `--model`")
     return deployment

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 from omni_config.analysis import analyse
 from omni_config.checkpoint.hub import Hub
 from omni_config.locate.bases import Bases
-from omni_config.locate.discovery import Found, glanced_at, is_deploy_text, search
+from omni_config.locate.discovery import Found, is_deploy_text, search
+from omni_config.locate.pinning import Pins
 from omni_config.model.findings import ConfigError, Finding
 from omni_config.model.nodes import Location
 from omni_config.project.configuration import SettingsFinder
 from omni_config.project.deployment import Deployment
 from omni_config.project.kinds import COMPOSE_FILES, YAML_SUFFIXES, is_template, kind_of
-from omni_config.project.pins import Pin, pin_near
 from omni_config.project.tree import Tree
-from omni_config.releases.selection import installed_version, is_same_release, release_for_pin
+from omni_config.releases.selection import installed_version
 from omni_config.resolve.inputs import Inputs
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ class Project:
         self._given = {"hub": Hub(), **(given or {})}
         self._revision, self._earlier = revision, earlier
         self._bases = Bases(tree)
+        self._pins: Pins = Pins(tree, self.finder, earlier._pins if earlier else None)
         self._named = Found()
         self._commands_by_file: dict[str, list[Deployment]] = {}
         self._alone_by_file: dict[str, Deployment] = {}
@@ -96,7 +97,7 @@ class Project:
             if self._given.get("launched"):
                 deployment = self._as_launched(deployment)
             elif file is None:
-                deployment = self._pinned(deployment, None)
+                deployment = self._pins.applied_to(deployment)
             else:
                 deployment = self._as_its_commands_say(deployment, os.path.abspath(file))
             self._alone_by_file[name] = deployment
@@ -138,7 +139,7 @@ class Project:
 
     @cached_property
     def _lines_that_name_files(self) -> bytes:
-        contents = [self.tree.content(path) or b"" for path in glanced_at(self.tree)]
+        contents = [self.tree.content(path) or b"" for path in self._pins.likely_files]
         lines = [line for content in contents for line in content.replace(b"\0", b"").splitlines()]
         return b"\n".join(line for line in lines if b".yaml" in line or b".yml" in line)
 
@@ -170,19 +171,25 @@ class Project:
     def _with_settings(self, file: Path | None) -> Deployment:
         settings = self.finder.for_file(file)
         inputs = replace(settings.inputs(file, self.tree.read), **self._given)
-        return replace(Deployment.of(inputs), settings=settings, revision=self._revision, readers_of=self.readers_of)
+        deployment = replace(
+            Deployment.of(inputs), settings=settings, revision=self._revision, readers_of=self.readers_of
+        )
+        if inputs.target is None:
+            return deployment
+        settings_file = self.tree.label(str(settings.root / "pyproject.toml"))
+        return replace(deployment, target_named_by="--target" if "target" in self._given else settings_file)
 
     def _as_launched(self, deployment: Deployment) -> Deployment:
         """The command line and the machine say what runs, so settings cannot put another model or card in its place."""
         own = deployment.inputs
         inputs = replace(Inputs(own.file, pipelines=own.pipelines, read=own.read), **self._given)
         launched = replace(Deployment.of(inputs), settings=deployment.settings)
-        return launched if installed_version() else self._pinned(launched.changed(target=own.target), None)
+        return launched if installed_version() else self._pins.applied_to(launched.changed(target=own.target))
 
     def _as_its_commands_say(self, deployment: Deployment, path: str) -> Deployment:
         """With the release of the commands that read the file, and the platform and model on which they agree."""
         commands = [it for it in self._commands_near(path) if path in analyse(it).files or path in _files_named_by(it)]
-        deployment = self._pinned(deployment, next((it.pin for it in commands if it.pin), None))
+        deployment = self._pins.applied_to(deployment, next((it.pin for it in commands if it.pin), None))
         commands = [it for it in commands if path in analyse(it).checked_files]
         if not commands:
             return deployment
@@ -223,19 +230,7 @@ class Project:
             return []
         base = replace(self._with_settings(file), consulted=frozenset({path, *self.tree.consulted}))
         deployments = [deployment_of(command, base) for command in commands]
-        return [_completed(self._pinned(it, it.pin), base.inputs) for it in deployments]
-
-    def _pinned(self, deployment: Deployment, pin: Pin | None) -> Deployment:
-        inputs, command = deployment.inputs, deployment.command
-        if inputs.target is not None:
-            return replace(deployment, pin=None)
-        if pin is None and not (command and command.surroundings.has_own_engine):
-            pin = pin_near(os.path.abspath(deployment.file or "-"), self.tree)
-        release = release_for_pin(pin.version, inputs.pipelines) if pin else None
-        if pin is None or release is None:
-            return replace(deployment, pin=None)
-        stands_in = not is_same_release(pin.version, release.version)
-        return replace(deployment, pin=pin, inputs=replace(inputs, target=release.version, target_stands_in=stands_in))
+        return [_completed(self._pins.applied_to(it, it.pin), base.inputs) for it in deployments]
 
 
 def _agreed(values: Sequence[Any]) -> Any:
@@ -244,7 +239,7 @@ def _agreed(values: Sequence[Any]) -> Any:
 
 def _completed(deployment: Deployment, given: Inputs) -> Deployment:
     """`--model` and `--pipeline` help where the command leaves the pipeline open."""
-    if not (given.model or given.pipeline) or analyse(deployment).resolution.pipeline is not None:
+    if not (given.model or given.pipeline) or analyse(deployment.resolvable()).resolution.pipeline is not None:
         return deployment
     return deployment.changed(model=given.model, pipeline=given.pipeline)
 

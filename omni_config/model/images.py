@@ -2,7 +2,7 @@
 
 import re
 
-VERSION = r"(\d+\.\d+(?:\.\d+)?(?:(?:a|b|rc)\d+)?(?:\.post\d+)?)"
+VERSION = r"(\d+\.\d+(?:\.\d+)?(?:(?:a|b|rc)\d+)?(?:\.post\d+)?(?:\.dev\d+)?)"
 
 _RELEASE_IN_TAG = rf"(?:^|/)vllm[-_]omni[\w-]*:v?{VERSION}(?![\d.])"
 _PUBLISHED = r"(?:(?:index\.)?docker\.io/)?vllm/vllm-(?:omni|openai)[\w-]*(?:[:@].*)?"

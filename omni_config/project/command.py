@@ -21,6 +21,10 @@ class Surroundings:
     pin: Pin | None = None
     has_own_engine: bool = False
     """Its image brings vLLM-Omni, so the repository's requirements say nothing of the release."""
+    image: str | None = None
+    """The name of that image."""
+    has_a_clone: bool = False
+    """vLLM-Omni was cloned on the way to the command, so a checkout chooses the release."""
 
     def with_variables(self, variables: Variables) -> "Surroundings":
         return replace(self, environment=self.environment | variables)

@@ -33,6 +33,8 @@ class Deployment:
     command: "Command | None" = None
     pin: "Pin | None" = None
     """What chose the release."""
+    target_named_by: str | None = None
+    """The option or the settings file that chose it instead."""
     consulted: frozenset[str] = frozenset()
     """The files from which the command was put together."""
     revision: "Revision | None" = None

@@ -61,17 +61,21 @@ class Tree:
         """The folder from which a code host counts paths."""
         return self.root if repository_root(self.root) else os.getcwd()
 
+    @property
+    def is_shared(self) -> bool:
+        """A folder that everything shares is no project, and is not searched in depth."""
+        return self.root in _shared_folders()
+
     @cached_property
     def files(self) -> list[str]:
-        """A folder that everything shares is no project, and is not searched in depth."""
-        if self.root in _shared_folders():
+        if self.is_shared:
             return [os.path.join(self.root, name) for name in self.entries(self.root)[1]]
         return list(self.walk(self.root))
 
     def glance(self) -> Iterator[tuple[str, list[str]]]:
         """The folders nearest to the root, each with its files. To include what git ignores makes it much quicker."""
         waiting = [self.root]
-        for folder in islice(waiting, 1 if self.root in _shared_folders() else _FOLDERS_IN_A_GLANCE):
+        for folder in islice(waiting, 1 if self.is_shared else _FOLDERS_IN_A_GLANCE):
             folders, names = self.entries(folder)
             if "pyvenv.cfg" not in names:
                 yield folder.rstrip("/"), names

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -15,6 +15,7 @@ from omni_config.model.nodes import FLAGS, Location, Node, Unknown, is_stage_num
 from omni_config.model.rule_names import RuleName
 from omni_config.model.unknowns import UnknownNode, known
 from omni_config.releases.flag_values import convert_flag_value, dotted_value
+from omni_config.releases.history import change_of
 from omni_config.releases.release import Release
 from omni_config.releases.selection import select_release
 from omni_config.sources.files import Document, Reader, load_document, read_disk
@@ -22,7 +23,11 @@ from omni_config.text.wording import closest, did_you_mean, listing, printable, 
 
 _NEGATIVE_NUMBER = re.compile(r"-\d+|-\d*\.\d+")
 _PER_STAGE_FLAG = re.compile(r"--stage-(\d+)-(.+)")
-_REPLACED_FLAGS = {"--stage-configs-path": "--deploy-config", "--diffusion-batch-size": "--max-num-seqs"}
+_REPLACED_FLAGS = {
+    "--stage-configs-path": "--deploy-config",
+    "--diffusion-batch-size": "--max-num-seqs",
+    "--disable-log-requests": "--no-enable-log-requests",
+}
 
 
 class WrittenFlag(NamedTuple):
@@ -216,7 +221,7 @@ class _Parser:
                 given = "" if flag["type"].startswith("json") else f", not {show(text, dest)}"
                 return self._refuse(location, typed, "invalid-flag-value", f"`{location.flag}` {error}{given}")
             if "choices" in flag and values[-1] not in flag["choices"]:
-                return self._refuse_choice(location, typed, text, flag)
+                return self._refuse_choice(location, typed, text, dest)
         if dest == "model":
             self._result.model, self._result.model_node = values[0], Node(values[0], location, FLAGS, (dest,))
             return None
@@ -270,17 +275,27 @@ class _Parser:
         elif per_stage := _PER_STAGE_FLAG.fullmatch(name):
             example = json.dumps({per_stage[1]: {per_stage[2].replace("-", "_"): "..."}})
             advice = f"set one stage's keys with `--stage-overrides '{example}'`"
+        elif change := change_of(self._release, lambda release: name in _dests_by_name(release)):
+            message += f" in {self._release.version}: it was {change}"
+            suggestion = _REPLACED_FLAGS.get(name) if _REPLACED_FLAGS.get(name) in self._dests else None
+            advice = f"use `{suggestion}`" if suggestion else f"leave it out, or {change.advice}"
         else:
             suggestion = _REPLACED_FLAGS.get(name) or closest(name, self._dests)
             advice = did_you_mean(suggestion)
         self._refuse(location, typed, "unknown-flag", message, advice, suggestion)
 
-    def _refuse_choice(self, location: Location, typed: list[str], text: str, flag: Mapping[str, Any]) -> None:
+    def _refuse_choice(self, location: Location, typed: list[str], text: str, dest: str) -> None:
+        flag = self._release.flags[dest]
         # The engine lists `None` among the choices of optional flags, but converts it before it compares.
         allowed = [str(choice) for choice in flag["choices"] if not (flag.get("nullable") and choice == "None")]
         suggestion = closest(text, allowed)
         advice = did_you_mean(suggestion) or f"it takes {listing(allowed, 'or')}"
         message = f"`{location.flag}` does not take {show(text)}"
+        if change := change_of(
+            self._release, lambda release: text in (release.flags.get(dest, {}).get("choices") or ())
+        ):
+            message += f" in {self._release.version}: it was {change}"
+            suggestion, advice = None, f"write {listing(allowed, 'or')}, or {change.advice}"
         self._refuse(location, typed, "invalid-flag-value", message, advice, suggestion)
 
     def _refuse(

@@ -1,12 +1,13 @@
 """What the releases shipped, held against each other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from omni_config.model.findings import refusal
 from omni_config.model.nodes import Location
 from omni_config.releases.release import Release
-from omni_config.releases.selection import known_releases
+from omni_config.releases.selection import all_releases, known_releases, sorts_before
 from omni_config.text.wording import listing
 
 
@@ -17,6 +18,35 @@ def shipped_by(version: str, folders: Sequence[str | Path] = ()) -> Release:
         message = f"there is no data for the release `{version}`; there is for {listing(releases)}"
         raise refusal(Location(flag="--from"), "unknown-release", message, "name the nearest release before yours")
     return releases[version]
+
+
+class NameChange(NamedTuple):
+    """Why a release lacks a name that another one has."""
+
+    is_added: bool
+    version: str
+    """The release that adds it, or the first one without it."""
+
+    def __str__(self) -> str:
+        return f"{'added' if self.is_added else 'removed'} in {self.version}"
+
+    @property
+    def advice(self) -> str:
+        return f"upgrade to {self.version}" if self.is_added else f"stay on a release before {self.version}"
+
+
+def change_of(
+    release: Release, has: Callable[[Release], object], folders: Sequence[str | Path] = ()
+) -> NameChange | None:
+    """For a name that `release` lacks. None if `has` holds for no other release either."""
+    releases = list(all_releases(folders).values())
+    older = [it for it in releases if sorts_before(it.version, release.version)]
+    if adding := next((it for it in releases[len(older) :] if it != release and has(it)), None):
+        return NameChange(True, adding.version)
+    for last, following in zip(older[::-1], [release, *older[::-1]], strict=False):
+        if has(last):
+            return NameChange(False, following.version)
+    return None
 
 
 def removed_pipelines(release: Release) -> dict[str, str]:

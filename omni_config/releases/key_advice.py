@@ -6,6 +6,7 @@ from omni_config.model.findings import Fault
 from omni_config.model.keys import KIND_WORDS
 from omni_config.model.nodes import Node
 from omni_config.model.rule_names import RuleName
+from omni_config.releases.history import change_of
 from omni_config.releases.release import Release
 from omni_config.releases.renames import RENAMED_STAGE_KEYS, TOPOLOGY_KEYS
 from omni_config.text.wording import closest, did_you_mean
@@ -19,6 +20,8 @@ class KeyAdvice(NamedTuple):
     fault: Fault
     text: str | None
     meant: str | None
+    aside: str = ""
+    """For the end of the message: when the key came or went."""
 
 
 def advise_on_key(release: Release, key: Any, node: Node, kind: str | None, findings_so_far: int) -> KeyAdvice:
@@ -42,6 +45,8 @@ def advise_on_key(release: Release, key: Any, node: Node, kind: str | None, find
         advice = f"only {KIND_WORDS[next(iter(keys[key]))]} takes it"
     elif key in names("top_level"):
         advice = "write it at the top level of the file"
+    elif _may_be_a_key(release, key) and (change := change_of(release, lambda it: key in it.keys)):
+        return KeyAdvice("unknown-key", "key", f"leave it out, or {change.advice}", None, f" (it was {change})")
     elif key in release.flags and release.flags[key].get("for_stages"):
         rule, fault = "unknown-key", "key"
         advice = f"vLLM has this option, but vLLM-Omni {release.version} gives it to no stage"
@@ -54,3 +59,8 @@ def advise_on_key(release: Release, key: Any, node: Node, kind: str | None, find
             suggestion = closest(key, [*known, *names("stage_reserved")])
         advice = did_you_mean(suggestion)
     return KeyAdvice(rule, fault, advice, suggestion)
+
+
+def _may_be_a_key(release: Release, key: Any) -> bool:
+    """A flag of the server belongs on the command line, whatever an earlier release took."""
+    return key not in release.flags or bool(release.flags[key].get("for_stages"))

@@ -5,12 +5,13 @@ import sys
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from omni_config.model.findings import Finding, refusal
 from omni_config.model.nodes import Location
 from omni_config.releases.release import Release, data_folder
 from omni_config.text.wording import listing
+
+SYNC_ADVICE = "run `omni-config sync -o DIR` where that release is installed, then pass `--pipelines DIR`"
 
 
 def known_releases(folders: Sequence[str | Path] = ()) -> dict[str, Release]:
@@ -26,44 +27,77 @@ def all_releases(folders: Sequence[str | Path] = ()) -> dict[str, Release]:
 
 def select_release(target: str | None = None, folders: Sequence[str | Path] = ()) -> tuple[Release, Finding | None]:
     """The release for `target`, else for the installed engine, else the newest stable; and a note if it stands in."""
-    releases = all_releases(folders)
     installed = installed_version()
     wanted = target or installed
-    if wanted in releases:
-        return releases[wanted], None
     if wanted is None:
-        stable = [name for name in releases if name.replace(".", "").isdecimal()]
-        return releases[max(stable, key=lambda name: [int(part or 0) for part in name.split(".")])], None
-    by_version = {version: release for name, release in releases.items() if (version := _parse(name))}
-    version = _parse(wanted)
-    public = version and _parse(version.public)
-    if public in by_version:
-        return by_version[public], None
-    if version is None or wanted != installed:
-        message = f"there is no data for the release `{wanted}`; there is for {listing(sorted(releases))}"
-        raise refusal(Location(flag="--target"), "unknown-release", message, _SYNC_ADVICE)
-    nearest = by_version[min(by_version, key=lambda other: (_distance(version, other), other))]
+        return default_release(folders), None
+    if release := release_named(wanted, folders):
+        return release, None
+    if wanted != installed or not is_a_version(wanted):
+        message = f"there is no data for the release `{wanted}`; there is for {listing(all_releases(folders))}"
+        raise refusal(Location(flag="--target"), "unknown-release", message, SYNC_ADVICE)
+    nearest = releases_around(wanted, folders)[0]
     message = f"vllm-omni {wanted} is installed, but there is no data for it; using {nearest.version}, the nearest"
-    return nearest, Finding.at(None, "nearest-release", message, severity="note", help=_SYNC_ADVICE)
+    return nearest, Finding.at(None, "nearest-release", message, severity="note", help=SYNC_ADVICE)
 
 
-def release_for_pin(pinned: str, folders: Sequence[str | Path] = ()) -> Release | None:
-    """The pinned release, else the next one after it, else the newest. None if `pinned` is no version."""
+def default_release(folders: Sequence[str | Path] = ()) -> Release:
+    """The newest stable one."""
+    return [release for name, release in all_releases(folders).items() if _is_stable(name)][-1]
+
+
+def release_named(version: str, folders: Sequence[str | Path] = ()) -> Release | None:
+    """None if there is no data for it."""
     releases = all_releases(folders)
-    if pinned in releases:
-        return releases[pinned]
-    if _parse(pinned) is None:
+    return releases.get(version) or next((it for it in releases.values() if is_same_release(it.version, version)), None)
+
+
+def releases_around(version: str, folders: Sequence[str | Path] = ()) -> list[Release]:
+    """The known releases on both sides of one that has no data, or all of them if it is beyond them or a commit.
+
+    The likeliest to behave alike comes first.
+    """
+    releases = list(all_releases(folders).values())
+    if not is_a_version(version):
+        return releases[::-1]
+    older = [it for it in releases if sorts_before(it.version, version)]
+    newer = releases[len(older) :]
+    if not (older and newer):
+        return newer or older[::-1]
+    return [older[-1], newer[0]] if are_one_line(older[-1].version, version) else [newer[0], older[-1]]
+
+
+def newest_within(specifier: str) -> str | None:
+    """What pip would install for a range such as `>=0.24,<0.27`. None if it takes future releases too."""
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+    try:
+        allowed = SpecifierSet(specifier)
+    except InvalidSpecifier:
         return None
-    names = sorted(filter(_parse, releases), key=_parse)
-    return releases[next((name for name in names if _parse(name) >= _parse(pinned)), names[-1])]
+    if allowed.contains("0.999"):
+        return None
+    bounds = [it.version for it in allowed if it.operator in ("<=", ">=")]
+    return max(allowed.filter([*filter(_is_stable, all_releases()), *bounds]), key=_age, default=None)
+
+
+def is_a_version(text: str) -> bool:
+    """False for the name of a commit or a branch."""
+    return bool(re.match(r"\d+\.\d+", text))
 
 
 def is_same_release(one: str, other: str) -> bool:
-    return one == other or _parse(one) == _parse(other)
+    """A build's own suffix, as in `0.30.0+rocm`, makes no difference."""
+    return one == other or (is_a_version(one) and is_a_version(other) and _age(one) == _age(other))
+
+
+def are_one_line(one: str, other: str) -> bool:
+    """Whether they differ only as a patch or a candidate differs from its release."""
+    return is_a_version(one) and _age(one)[0][:2] == _age(other)[0][:2]
 
 
 def sorts_before(one: str, other: str) -> bool:
-    return bool(_parse(one) < _parse(other))
+    return _age(one) < _age(other)
 
 
 @cache
@@ -75,9 +109,6 @@ def installed_version() -> str | None:
     return None
 
 
-_SYNC_ADVICE = "run `omni-config sync -o DIR` where that release is installed, then pass `--pipelines DIR`"
-
-
 @cache
 def _shipped() -> dict[str, Release]:
     return {path.parent.name: Release(path.parent) for path in _release_files(data_folder("pipelines"))}
@@ -87,22 +118,17 @@ def _release_files(folder: Path) -> list[Path]:
     return sorted(folder.glob("*/release.json"))
 
 
-def _age(version: str) -> tuple[list[int], bool, str]:
+def _is_stable(version: str) -> bool:
+    return version.replace(".", "").isdecimal()
+
+
+def _age(version: str) -> tuple[list[int], bool, list[str]]:
     """Every check sorts the releases, and importing `packaging` would slow it down."""
-    numbers = re.match(r"[0-9.]*", version)
-    head = numbers[0] if numbers else ""
-    is_candidate = version.removeprefix(head).startswith(("a", "b", "rc", "dev"))
-    return [int(part) for part in head.split(".") if part], not is_candidate, version
-
-
-def _parse(text: str) -> Any:
-    from packaging.version import InvalidVersion, Version
-
-    try:
-        return Version(text)
-    except InvalidVersion:
-        return None
-
-
-def _distance(one: Any, other: Any) -> tuple[int, int, int]:
-    return abs(one.major - other.major), abs(one.minor - other.minor), abs(one.micro - other.micro)
+    head, suffix = re.findall(r"([0-9.]*)([^+]*)", version)[0]
+    numbers = [int(part) for part in head.split(".") if part]
+    is_candidate = suffix.startswith(("a", "b", "rc", "dev"))
+    return (
+        [*numbers, 0, 0][: max(3, len(numbers))],
+        not is_candidate,
+        [it.zfill(9) for it in re.findall(r"\d+|[a-z]+", suffix)],
+    )

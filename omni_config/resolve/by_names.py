@@ -9,14 +9,15 @@ from omni_config.model.keys import SAMPLING
 from omni_config.model.nodes import Location, Node
 from omni_config.model.reasons import Reason
 from omni_config.model.unknowns import unless_unknown
-from omni_config.releases.history import has_the_model
+from omni_config.releases.history import change_of, has_the_model
 from omni_config.releases.key_advice import advise_on_key
+from omni_config.releases.release import Release
 from omni_config.releases.selection import all_releases
 from omni_config.resolve.detection import refuse_model, refuse_pipeline
 from omni_config.resolve.layers.overrides import read_stage_overrides
 from omni_config.resolve.layers.shapes import mapping_items, stage_entries
 from omni_config.resolve.working import Working
-from omni_config.text.wording import closest, did_you_mean, listing, shorten
+from omni_config.text.wording import closest, did_you_mean, shorten
 
 _STAGE_FILE_TOP_LEVEL = ("async_chunk", "connectors", "edges", "modes", "runtime", "stage_args")
 _NOT_CHECKED = "values in files, precedence, devices, connectors and memory were not"
@@ -127,10 +128,12 @@ def _check_engine_keys(working: Working, settings: dict[Any, Node], label: str, 
             continue
         advice = advise_on_key(release, key, node, kind, len(working.ledger.findings))
         if is_refused:
-            message = f"{label} does not take the key `{shorten(node.name)}`"
+            message = f"{label} does not take the key `{shorten(node.name)}`{advice.aside}"
             working.ledger.refuse(node, "unknown-key", message, advice.text, suggestion=advice.meant, fault="key")
         else:
-            _drop(working, node, f"vLLM-Omni {release.version} has no such setting for {label}", advice.text)
+            _drop(
+                working, node, f"vLLM-Omni {release.version} has no such setting for {label}{advice.aside}", advice.text
+            )
 
 
 def _drop(working: Working, node: Node, detail: str, advice: str | None) -> None:
@@ -169,9 +172,10 @@ def _read_from(files: ModelFiles) -> dict[str, Any]:
 
 
 def _check_class(working: Working, name: Any) -> None:
-    releases = all_releases(working.inputs.pipelines).values()
-    having = [it.version for it in releases if str(name) in it.table("models")["diffusion_classes"]]
-    if having and working.release.version not in having:
+    def has_it(release: Release) -> bool:
+        return str(name) in release.table("models")["diffusion_classes"]
+
+    if not has_it(working.release) and (change := change_of(working.release, has_it, working.inputs.pipelines)):
         message = f"vLLM-Omni {working.release.version} has no class {shorten(name)}, so the model cannot be loaded"
         node = working.flags.nodes.get("model_class_name") or working.flags.model_node
-        working.ledger.refuse(node, "missing-model-class", message, f"vLLM-Omni {listing(having, 'or')} has it")
+        working.ledger.refuse(node, "missing-model-class", f"{message}: it was {change}", change.advice)

@@ -13,11 +13,11 @@ from omni_config.model.findings import Finding
 from omni_config.model.nodes import FLAGS, Location, Node
 from omni_config.model.reasons import Reason
 from omni_config.model.rule_names import RuleName
+from omni_config.releases.history import change_of, classes_of, has_the_model, removed_pipelines
 from omni_config.releases.pipeline_entries import GENERIC_DIFFUSION, PipelineEntry, StageTopology
 from omni_config.releases.release import Registry, Release
-from omni_config.releases.selection import known_releases
 from omni_config.resolve.working import Working
-from omni_config.text.wording import closest, did_you_mean, listing, show
+from omni_config.text.wording import closest, did_you_mean, show
 
 _DETECTION_FLAGS = ("model_class_name", "revision", "diffusion_load_format", "trust_remote_code")
 _REFUSED_BY_THE_HUB = (Problem.NOT_FOUND, Problem.GATED, Problem.NO_REVISION)
@@ -103,9 +103,9 @@ def refuse_pipeline(working: Working, keys: Sequence[str], node: Node) -> None:
     longer = [key for key in keys if isinstance(node.value, str) and key.startswith(node.value or " ")]
     suggestion = closest(node.plain(), keys) or next(iter(longer), None)
     message = f"vLLM-Omni {working.release.version} has no `pipeline` {show(node.plain())}"
-    if elsewhere := _other_releases_with(working, node.value):
-        suggestion = None
-    advice = elsewhere or did_you_mean(suggestion)
+    advice = did_you_mean(suggestion)
+    if change := change_of(working.release, lambda it: node.value in it.info["registry"], working.inputs.pipelines):
+        message, suggestion, advice = f"{message}: it was {change}", None, change.advice
     advice = advice or "`omni-config pipelines` lists them; `--pipelines DIR` adds your own"
     working.ledger.refuse(node, "unknown-pipeline", message, advice, suggestion=suggestion, fault="value")
 
@@ -180,8 +180,6 @@ def _detect(working: Working, registry: Registry, files: ModelFiles) -> bool:
 
 def _choose_without_its_entry(working: Working, key: str, origin: str) -> None:
     """Some diffusion models were served before they had a registry entry."""
-    from omni_config.releases.history import classes_of
-
     classes = classes_of(key)
     if len(classes) == 1 and classes <= working.release.table("models")["diffusion_classes"].keys():
         _choose_generic(working, classes.pop(), origin)
@@ -251,24 +249,16 @@ def _squeezed(name: str) -> str:
 def refuse_model(working: Working, model: str, key: str | None = None, config: dict[str, Any] | None = None) -> None:
     if working.ledger.hidden_settings or any(it.keys[0] in _DETECTION_FLAGS for it in working.flags.unknown if it.keys):
         return
+    version, key = working.release.version, key or (config or {}).get("model_type")
+    message = f"the model `{model}` matches no pipeline of vLLM-Omni {version} and is no diffusion model"
     advice = "name one with `pipeline:` in a deploy file, or add an entry with `--pipelines DIR`"
-    if elsewhere := _other_releases_with(working, key or (config or {}).get("model_type")):
-        advice = elsewhere
+    if change := change_of(working.release, lambda it: has_the_model(it, key), working.inputs.pipelines):
+        message, advice = f"vLLM-Omni {version} cannot serve the model `{model}`: it was {change}", change.advice
     elif config and "auto_map" in config and not _config_loads(working, config):
         advice = f"its config needs `--trust-remote-code` to be recognised; or {advice}"
     elif working.inputs.platform != "cpu" and (config is None or "ForCausalLM" in str(config.get("architectures"))):
         advice = f"plain text models run with `--platform cpu`; otherwise {advice}"
-    message = (
-        f"the model `{model}` matches no pipeline of vLLM-Omni {working.release.version} and is no diffusion model"
-    )
     working.ledger.refuse(None, "unknown-model", message, advice)
-
-
-def _other_releases_with(working: Working, key: Any) -> str | None:
-    releases = known_releases(working.inputs.pipelines)
-    others = [name for name, release in releases.items() if isinstance(key, str) and key in release.info["registry"]]
-    others = [name for name in others if name != working.release.version]
-    return f"vLLM-Omni {listing(others, 'or')} has it: install that, and check with `--target`" if others else None
 
 
 def _guess(working: Working, registry: Registry, unread: ModelFiles | None) -> None:
@@ -306,8 +296,6 @@ def _guess(working: Working, registry: Registry, unread: ModelFiles | None) -> N
 
 
 def _removed_namesakes(working: Working, registry: Registry) -> Iterator[str]:
-    from omni_config.releases.history import removed_pipelines
-
     for key, last in removed_pipelines(working.release).items():
         if key not in registry and any(_words(key) in _words(Path(it.file).stem) for it in working.documents):
             version = working.release.version

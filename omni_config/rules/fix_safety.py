@@ -32,7 +32,7 @@ def knows_the_release(resolution: Resolution) -> bool:
     """A release that we have no data for may read any key."""
     inputs = resolution.inputs
     is_nearest = select_release(inputs.target, inputs.pipelines)[1] is not None
-    return not (is_nearest or inputs.target_stands_in)
+    return not (is_nearest or inputs.target_stands_in or resolution.by_names)
 
 
 def is_never_read(fix: Fix, resolution: Resolution) -> bool:

@@ -8,7 +8,7 @@ from omni_config.memory.offload import offload_of
 from omni_config.memory.stage_model import StageModel
 from omni_config.model.findings import Finding
 from omni_config.model.keys import OFFLOAD_FLAGS
-from omni_config.releases.selection import known_releases
+from omni_config.releases.history import change_of
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 from omni_config.rules.building import clash, number
 from omni_config.text.wording import closest, did_you_mean, listing, shorten
@@ -97,13 +97,13 @@ def _missing_class(resolution: Resolution, model: StageModel) -> Iterator[Findin
     # For a single file the engine takes further names.
     if name is None or name in known or os.path.isfile(model.checkpoint.model):
         return
-    releases = known_releases(resolution.inputs.pipelines).values()
-    having = [release.version for release in releases if name in release.table("models")["diffusion_classes"]]
+    folders = resolution.inputs.pipelines
+    change = change_of(resolution.release, lambda it: name in it.table("models")["diffusion_classes"], folders)
     message = f"vLLM-Omni {resolution.release.version} has no class {shorten(name)}, so the model cannot be loaded"
-    message += f"; {listing(having)} {'has' if len(having) == 1 else 'have'} it" if having else ""
+    message += f": it was {change}" if change else ""
     node = model.stage.nodes.get("model_class_name")
-    advice = f"serve it with {having[-1]}" if having else node and did_you_mean(closest(name, known))
+    advice = change.advice if change else node and did_you_mean(closest(name, known))
     advice = advice or "if diffusers has that class, pass `--diffusion-load-format diffusers`"
     # The launcher must not refuse what a plugin in its own environment may register.
-    is_sure = having or not resolution.inputs.launched
+    is_sure = change or not resolution.inputs.launched
     yield Finding.at(node, "missing-model-class", message, severity="error" if is_sure else "warning", help=advice)

@@ -8,8 +8,8 @@ from omni_config.model.keys import RUNTIME_KEYS
 from omni_config.model.nodes import Node
 from omni_config.model.reasons import Reason
 from omni_config.model.rule_names import RuleName
+from omni_config.releases.history import change_of
 from omni_config.releases.renames import RENAMED_STAGE_KEYS
-from omni_config.releases.selection import known_releases
 from omni_config.resolve.resolution import Resolution
 from omni_config.rules.building import facts, places_of, redundant, subject, with_fix
 from omni_config.rules.running import reads_the_same
@@ -41,7 +41,7 @@ def dropped_by_the_stage(resolution: Resolution, node: Node, fate: Outcome, othe
     kind = next((it.topology.kind for it in resolution.stages if it.stage_id == node.address[0]), None)
     advice = advise_on_key(resolution.release, node.path[-1], node, kind, others)
     rule: RuleName = "misplaced-setting" if advice.fault == "place" else "unread-key"
-    message = f"{subject(node)} has no effect: {fate.detail}"
+    message = f"{subject(node)} has no effect: {fate.detail}{advice.aside}"
     finding = Finding.at(node, rule, message, severity="warning", help=advice.text or "remove it")
     if advice.meant:
         return with_fix(finding, Fix("rename", (node,), advice.meant), resolution)
@@ -92,9 +92,8 @@ def _keys_read(resolution: Resolution, reason: Reason | None) -> Iterable[str]:
 
 def _other_release(resolution: Resolution, node: Node, reason: Reason | None) -> str | None:
     group = {Reason.UNKNOWN_TOP_LEVEL: "top_level", Reason.PLATFORM_KEY: "platform_section"}.get(reason or Reason.UNSET)
-    readers = [name for name, release in known_releases().items() if group and node.name in release.names(group)]
-    readers = [name for name in readers if name != resolution.release.version]
-    return f"vLLM-Omni {listing(readers)} reads it, but {resolution.release.version} does not" if readers else None
+    change = change_of(resolution.release, lambda it: node.name in it.names(group)) if group else None
+    return f"it was {change}; leave it out, or {change.advice}" if change else None
 
 
 def platform_name(resolution: Resolution, section: Node) -> Iterator[Finding]:

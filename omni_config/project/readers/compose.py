@@ -27,6 +27,17 @@ def read_compose(document: ManifestEntry, host: Filesystem) -> list[Command]:
     return [it for layers in layered for it in _Service(layers, document, host, variables).commands()]
 
 
+def images_built_by(document: ManifestEntry, host: Filesystem) -> list[tuple[str, Image]]:
+    """Each with the name that its service gives it."""
+    host = replace(host, folders=host.folders[:1])
+    variables = read_env_file(host.text_of(".env") or Text())
+    building = [it for it in document["services"].mapping.values() if it["build"] and it["image"]]
+    return [
+        (substituted(it["image"].text, variables).value, _Service([it], document, host, variables).image())
+        for it in building
+    ]
+
+
 def _overlaid(name: str, service: ManifestEntry, document: ManifestEntry, host: Filesystem) -> list[ManifestEntry]:
     """What a service adds to: its namesake in an included file, or in the folder's own Compose file."""
     file = next((it.text.location.file for it in service.descendants() if it.plain), None) or ""
@@ -55,7 +66,7 @@ class _Service:
             self._layers.append(document["services"][base.plain or base["service"].plain])
 
     def commands(self) -> list[Command]:
-        image = self._image()
+        image = self.image()
         around = image.surroundings
         files = around.files.with_mounts(*self._mounts())
         if folder := self._get("working_dir"):
@@ -92,7 +103,7 @@ class _Service:
         named = {name: self._text(it) if it else Text().as_unknown(f"${name}") for name, it in entry.mapping.items()}
         return named | assignments(map(self._text, entry.items))
 
-    def _image(self) -> Image:
+    def image(self) -> Image:
         build, host = self._get("build"), self._host
         context = self._text(build["context"] or build).known
         if build and context is not None:

@@ -7,13 +7,12 @@ from itertools import pairwise
 
 from omni_config.project.command import Surroundings
 from omni_config.project.filesystem import Filesystem
-from omni_config.project.pins import VERSION, Pin, pinned_in
+from omni_config.project.pins import DEFAULT_BRANCH, Pin, pin_of_image, pinned_in, version_of_ref
 from omni_config.project.words import Text
 
-_TAG = re.compile(rf"(?:^|/)vllm[-_]omni[\w-]*:v?{VERSION}(?![\d.])")
-# A release of vLLM-Omni runs only on the vLLM that has its number.
-_VLLM_TAG = re.compile(r"(?:^|/)vllm-(?:openai[\w-]*|ascend):v(\d+\.\d+)\.")
-_CLONE = re.compile(rf"(?=.*/vllm-omni\b)git clone\b.* (?:-b |--branch[ =])(v?{VERSION})(?!\S)")
+_CLONE = re.compile(r"git clone\b.*/(vllm-omni)(?:\.git)?(?!\S)")
+_BRANCH = re.compile(r" (?:-b |--branch[ =])(\S+)")
+_CHECKOUT = re.compile(r"git (?:-C \S+ )?(?:checkout|switch|reset)(?: -\S+)* ([\w./-]+)$")
 _PLATFORM_IN_NAME = {"rocm": "rocm", "ascend": "npu", "npu": "npu", "xpu": "xpu", "musa": "musa", "cpu": "cpu"}
 _PLATFORM_OF_VENDOR = {
     "nvidia.com": "cuda",
@@ -38,7 +37,8 @@ class Image:
     def named(cls, name: Text, host: Filesystem) -> "Image":
         words = re.split(r"[^a-z]+", name.value.lower())
         platform = next((_PLATFORM_IN_NAME[word] for word in words if word in _PLATFORM_IN_NAME), None)
-        return cls(name, Surroundings(host.container(), platform=platform, pin=pin_of_image(name), has_own_engine=True))
+        around = Surroundings(host.container(), platform=platform, has_own_engine=True, image=name.shown)
+        return cls(name, replace(around, pin=pin_of_image(name)))
 
     def argv(self, entrypoint: Sequence[Text] | None = None, command: Sequence[Text] | None = None) -> list[Text]:
         """What a container runs. An entrypoint of its own also drops the image's command."""
@@ -62,19 +62,10 @@ class Image:
         return []
 
 
-def pin_of_image(image: Text) -> Pin | None:
-    if tag := _TAG.search(image.value):
-        return Pin(tag[1], image.location)
-    tag = _VLLM_TAG.search(image.value)
-    return Pin(f"{tag[1]}.0", image.location) if tag else None
-
-
 def after_installing(words: Sequence[Text], around: Surroundings) -> Surroundings:
     """With the release that a `pip install` asks for, directly or through a requirements file, or a `git clone`."""
     if words and words[0].value == "git":
-        line = Text.joined(words, " ")
-        clone = _CLONE.match(line.value)
-        return replace(around, pin=Pin(clone[2], line.part(clone, 1).location)) if clone else around
+        return _after_git(Text.joined(words, " "), around)
     if not any(word.value in ("install", "add", "--with", "--from") for word in words):
         return around
     texts = [Text.joined(words, "\n")]
@@ -83,6 +74,22 @@ def after_installing(words: Sequence[Text], around: Surroundings) -> Surrounding
             texts.append(listed)
     pin = next(filter(None, map(pinned_in, texts)), None)
     return replace(around, pin=pin) if pin else around
+
+
+def _after_git(line: Text, around: Surroundings) -> Surroundings:
+    clone = _CLONE.match(line.value)
+    if clone is None and line.value.startswith("git clone "):
+        return replace(around, has_a_clone=False)
+    if clone is None and not around.has_a_clone:
+        return around
+    named = _BRANCH.search(line.value) if clone else _CHECKOUT.match(line.value)
+    ref = line.part(named, 1) if named else None
+    if ref is not None and ref.known:
+        return replace(around, pin=Pin(version_of_ref(ref.value), ref.location), has_a_clone=True)
+    if clone is None:
+        return around
+    # The vLLM of a base image tells more than the branch does.
+    return replace(around, pin=around.pin or Pin(DEFAULT_BRANCH, line.part(clone, 1).location), has_a_clone=True)
 
 
 def platform_of_resource(name: str) -> str | None:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from omni_config.model.command_line import GpuCount
 from omni_config.project.command import Command, Program, Surroundings
+from omni_config.project.pins import pin_of_image
 from omni_config.project.readers.docker_run import read_docker_run
-from omni_config.project.readers.images import pin_of_image
 from omni_config.project.words import HOLE, Text, Variables, assignments
 
 # Each runs the command that follows its own options.

@@ -66,7 +66,8 @@ def after_script(text: Text, around: Surroundings) -> Surroundings:
     """With the files that a script writes and the release that it installs."""
     state = State.starting(around, None)
     _Shell().script(text, state)
-    return replace(around, pin=state.around.pin, files=replace(around.files, mounts=state.around.files.mounts))
+    files = replace(around.files, mounts=state.around.files.mounts)
+    return replace(around, pin=state.around.pin, has_a_clone=state.around.has_a_clone, files=files)
 
 
 class _Shell:

@@ -14,5 +14,6 @@ def reject_key(working: Working, key: Any, node: Node, label: str, kind: str | N
         return
     from omni_config.releases.key_advice import advise_on_key
 
-    rule, fault, advice, meant = advise_on_key(working.release, key, node, kind, len(working.ledger.findings))
-    working.ledger.refuse(node, rule, f"{label} does not take the key `{key}`", advice, suggestion=meant, fault=fault)
+    rule, fault, advice, meant, aside = advise_on_key(working.release, key, node, kind, len(working.ledger.findings))
+    message = f"{label} does not take the key `{key}`{aside}"
+    working.ledger.refuse(node, rule, message, advice, suggestion=meant, fault=fault)

@@ -58,6 +58,8 @@ class Rule:
     """What mends the bad example."""
     in_any_release: bool = False
     """No release could start, not even one for which there is no data."""
+    judges_a_name: bool = False
+    """It finds a name that the release lacks. Every known release is checked for that, and a later one may have it."""
 
 
 @cache

@@ -47,6 +47,7 @@ untrusted-code:
 
 missing-model-class:
   severity: error
+  judges_a_name: true
   summary: The release has no class for this diffusion model.
   details: >-
     The finding names the releases that have it. A plugin may register a class that none has, so for such a class

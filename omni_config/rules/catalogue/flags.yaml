@@ -2,6 +2,7 @@ family: {title: Flags, position: 30}
 
 unknown-flag:
   severity: error
+  judges_a_name: true
   summary: "`vllm serve --omni` has no such flag."
   details: There are no flags for single stages; `--stage-overrides` does that.
   bad: |

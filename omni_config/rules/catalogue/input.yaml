@@ -126,6 +126,7 @@ legacy-stage-args:
 
 unknown-pipeline:
   severity: error
+  judges_a_name: true
   fix: unsafe
   summary: The release has no pipeline of that name, or the model does not fit it.
   details: The name is a registry key, which is not always the checkpoint's model type. `omni-config pipelines` lists them.
@@ -136,6 +137,7 @@ unknown-pipeline:
 
 unknown-model:
   severity: error
+  judges_a_name: true
   summary: The model matches no pipeline and is no diffusion model.
   details: Name a pipeline in a deploy file, or add an entry with `--pipelines DIR`.
   bad: |
@@ -200,7 +202,7 @@ unknown-release:
 
 nearest-release:
   severity: note
-  summary: The installed release has no data, so that of the nearest is used.
+  summary: The installed release has no data, so the known ones around it are used.
   details: In the examples vllm-omni 0.30.1 is installed. `omni-config sync` extracts the data of the installed one.
   bad: |
     $ omni-config check --pipeline voxcpm2

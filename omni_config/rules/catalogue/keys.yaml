@@ -2,6 +2,7 @@ family: {title: Keys and values, position: 20}
 
 unknown-key:
   severity: error
+  judges_a_name: true
   fix: unsafe
   summary: A stage, or a mapping that the engine builds an object from, has no such key.
   details: Many of vLLM's own options are among them, because vLLM-Omni passes on only those that it lists.
@@ -101,6 +102,7 @@ conflicting-settings:
 
 unknown-sampling-key:
   severity: error
+  judges_a_name: true
   fix: unsafe
   summary: "`default_sampling_params` has a key that this kind of stage does not know."
   details: LLM and diffusion stages have different sampling parameters, and neither has those of transformers.

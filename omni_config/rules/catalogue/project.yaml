@@ -73,10 +73,10 @@ known-at-run-time:
 
 pinned-release:
   severity: note
-  summary: An image or a requirement pins a release for which there is no data.
+  summary: The pinned release is older than the newest stable one, or there is no data for it.
   details: >-
-    The deployment is checked for the nearest known release, and what would be an error there is a warning.
-    `--target` makes those errors.
+    Findings are about the pinned release, and `--target` shows what an upgrade would break. Without data, a finding is
+    an error only if it is one in the known releases on both sides, or in all of them.
   bad: |
     # serve.sh
     docker run vllm/vllm-omni:v0.18.0 vllm serve Qwen/Qwen3-TTS-12Hz-1.7B-Base --omni

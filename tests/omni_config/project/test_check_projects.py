@@ -12,6 +12,7 @@ from tests.omni_config.project.repositories import (
     STAGES,
     TTS,
     check,
+    listed,
     run,
 )
 
@@ -139,14 +140,14 @@ CASES = {
             "a.sh": f"docker run -v ./d:/d vllm/vllm-omni:v0.18.0 \\\n{TTS} --stage-configs-path /d/a.yaml",
             "d/a.yaml": "stage_args: []",
         },
-        ["warning legacy-stage-args d/a.yaml:1:1", "note pinned-release a.sh:1:22", "warning unknown-flag a.sh:2:49"],
+        ["note pinned-release a.sh:1:22"],
     ),
     "an older requirement": (
         {"bin/a.sh": f"{TTS} -x\n{TTS} -y", "requirements.txt": "# vllm-omni==0.30.0\nvllm-omni[dev] == 0.20.0"},
         [
-            "warning unknown-flag bin/a.sh:1:49",
+            "error unknown-flag bin/a.sh:1:49",
             "note pinned-release requirements.txt:2:1",
-            "warning unknown-flag bin/a.sh:2:49",
+            "error unknown-flag bin/a.sh:2:49",
         ],
     ),
     "comments in a script": (
@@ -204,7 +205,7 @@ def test_findings(write, name):
     assert sorted(check(".")) == sorted(expected)
 
 
-def test_a_target_makes_the_warnings_of_an_older_release_errors(write):
+def test_a_target_overrides_the_pin(write):
     write({"Dockerfile": f"FROM vllm/vllm-omni:v0.18.0\nCMD {TTS} --stage-configs-path a.yaml"})
     assert check("--target=0.30.0") == ["error unknown-flag Dockerfile:2:53"]
 
@@ -238,4 +239,4 @@ def test_a_long_argument_is_not_taken_for_a_folder(write):
 )
 def test_other_files_that_pin_the_release(write, name, text):
     write({"a.sh": f"{TTS} --stage-configs-path old.yaml\n", name: text})
-    assert check(notes=()) == ["warning unknown-flag a.sh:1:49"]
+    assert listed("release") == [("0.18.0",)]

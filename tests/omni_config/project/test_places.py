@@ -19,13 +19,13 @@ def test_the_list(write):
         {
             "a.sh": f'{TTS}\nvllm serve "$1" --omni',
             "b.yaml": "pipeline: voxcpm2",
-            "requirements.txt": "vllm-omni==0.28.0",
+            "requirements.txt": "vllm-omni==0.28.1",
         }
     )
     assert [line.split() for line in run("check", "--list").stdout.splitlines()[1:]] == [
-        ["b.yaml", "-", "voxcpm2", "0.28.0", "(as", "0.30.0)", "cuda", "-", "-"],
-        ["a.sh:1", MODEL, "qwen3_tts", "0.28.0", "(as", "0.30.0)", "cuda", "-", "-"],
-        ["a.sh:2", "-", "-", "0.28.0", "(as", "0.30.0)", "cuda", "-", "$1"],
+        ["b.yaml", "-", "voxcpm2", "0.28.1", "(as", "0.28.0)", "requirements.txt:1", "cuda", "-", "-"],
+        ["a.sh:1", MODEL, "qwen3_tts", "0.28.1", "(as", "0.28.0)", "requirements.txt:1", "cuda", "-", "-"],
+        ["a.sh:2", "-", "-", "0.28.1", "(as", "0.28.0)", "requirements.txt:1", "cuda", "-", "$1"],
     ]
     listed = json.loads(run("check", ".", "--list", "--format=json", "--pipeline=bagel").stdout)["deployments"]
     assert [(it["line"], it["pipeline"]) for it in listed] == [(None, "voxcpm2"), (1, "qwen3_tts"), (2, "bagel")]

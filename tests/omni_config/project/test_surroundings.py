@@ -48,13 +48,14 @@ def test_a_known_release_may_be_pinned_by_two_numbers(write):
 
 
 def test_a_release_for_one_command_is_not_the_next_ones(write):
-    write({"a.sh": f"uv run --with vllm-omni==0.18.0 {TTS}\n{TTS}"})
+    write({"a.sh": f"uv run --with vllm-omni==0.18.0 {TTS}\n{TTS}", "requirements.txt": "vllm-omni==0.30.0"})
     assert listed("release") == [("0.18.0",), ("0.30.0",)]
 
 
 def test_kustomize_sets_the_tag(write):
     write({"pod.yaml": POD, "kustomization.yaml": "images: [{name: vllm/vllm-omni, newTag: v0.18.0}]"})
     assert problems() == ["error unknown-flag pod.yaml:4"]
+    assert listed("release") == [("0.18.0",)]
 
 
 def test_a_sidecar_is_a_deployment(write):

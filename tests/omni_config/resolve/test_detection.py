@@ -76,7 +76,7 @@ def test_models_that_are_elsewhere_are_not_looked_up(name, monkeypatch):
 
 def test_a_pipeline_of_another_release_names_that_release():
     (finding,) = check(pipeline="joyai_vl_interaction_asr", target="0.30.0").findings
-    assert ("0.32.0rc1 has it" in finding.help, finding.suggestion) == (True, None)
+    assert ("added in 0.32.0rc1" in finding.message, finding.suggestion) == (True, None)
 
 
 def test_text_model_has_a_pipeline_on_the_cpu_platform_only(tmp_path):

@@ -48,7 +48,7 @@ key-of-a-later-release:
     cuda_mps: true
     stages: [{stage_id: 0, devices: "0"}]
   expect: ["warning unread-key cuda_mps :2"]
-  says: [0.32.0rc1 reads it]
+  says: [added in 0.32.0rc1]
   0.32.0rc1: []
 platform-in-capitals:
   input: |
