@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from omni_live import hooks
+from omni_live import gauges, hooks
 from omni_live.messages import News, Orders
 from omni_live.router import Router
 
@@ -19,6 +19,9 @@ class Agent:
         self._missing: str | None = None
         with suppress(hooks.MissingHook):  # The launcher has other signs of these.
             hooks.install(self.server_hooks())
+        with suppress(hooks.MissingHook):
+            hooks.install(gauges.hooks())
+        gauges.quieten()
         try:
             if identity:
                 from omni_live.registration import Registration

@@ -169,7 +169,7 @@ class _ProcessLayout:
 
     def _unknown_stage(self, stage_id: int) -> ProcessSpec:
         is_head = not self.typed.get("headless")
-        arguments = [*([] if is_head else ["--headless"]), *self._joining(str(stage_id))]
+        arguments = [*([] if is_head else self._as_headless()), *self._joining(str(stage_id))]
         spec = self._process(f"stage-{stage_id}", arguments, is_head=is_head, stages=[])
         return replace(spec, stage_id=stage_id, stages=(stage_id,))
 
@@ -177,11 +177,16 @@ class _ProcessLayout:
         return self._process("frontend", self._joining(self.switches.frontend_stage_id), is_head=True, stages=[])
 
     def _headless(self, name: str, stage: StagePlan, own: Overrides) -> ProcessSpec:
-        arguments = ["--headless", *self._joining(str(stage.stage_id))]
+        arguments = [*self._as_headless(), *self._joining(str(stage.stage_id))]
         spec = self._process(name, arguments, is_head=False, stages=[stage], own=own)
         spec = replace(spec, demand=None if self.platform == "cpu" else Demand(stage.stage_id))
         # The engine applies a stage's `env` only to the stages that a head starts.
         return replace(spec, env=spec.env | stage.env, stage_id=stage.stage_id, recovery=self._recovery(stage))
+
+    def _as_headless(self) -> list[str]:
+        """Unlike any other stage, a headless one keeps no statistics unless asked, and the metrics then read 0."""
+        is_decided = "log_stats" in self.flags or "disable_log_stats" in self.flags
+        return ["--headless"] if is_decided else ["--log-stats", "--headless"]
 
     def _joining(self, stage_id: str) -> list[str]:
         address, port = self.master
