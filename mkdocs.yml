@@ -18,6 +18,7 @@ nav:
       - guides/fit-a-model.md
       - guides/no-effect.md
       - guides/serve-and-change.md
+      - guides/make-it-faster.md
       - guides/upgrade.md
       - guides/kubernetes-or-ray.md
       - guides/rehearse.md

@@ -15,7 +15,7 @@ from omni_config.model.occupancy import Demand
 from omni_config.model.placement import Placement, Route
 from omni_config.model.plan import Plan
 from omni_config.model.replicas import Replica
-from omni_config.model.settings import Setting
+from omni_config.model.settings import NewValue, Overlay, Setting
 from omni_config.model.unknowns import UnknownError
 from omni_config.project.deployment import Deployment
 from omni_config.releases.flag_parser import ServeFlags, parse_flags
@@ -59,6 +59,13 @@ class CheckResult:
         if self.plan is None or self.release is None:
             return ServeFlags()
         return parse_flags(self.plan.serve_args, self.release, self.inputs.read)
+
+    def overlay(self, values: Sequence[NewValue], header: Sequence[str], output: Path) -> Overlay:
+        """A deploy file, to be written to `output`, that gives this deployment those values."""
+        from omni_config.render.overlay import overlay
+
+        assert self.analysis is not None
+        return overlay(self.analysis, values, header, output)
 
     def again(self, *, texts: Mapping[str, str] | None = None, **changes: Any) -> "CheckResult":
         """Check the kept files, whatever is on the disk by now. `texts` replace some; `changes` are as for `check`."""

@@ -1,6 +1,7 @@
 """One value that reaches a stage or the deployment, however and wherever it was written."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from omni_config.model.fates import IN_FORCE, Outcome
@@ -30,6 +31,22 @@ class Setting(NamedTuple):
     @property
     def origin(self) -> str:
         return self.supplied if self.node is None else origin(self.node)
+
+
+class NewValue(NamedTuple):
+    """A setting that a command has chosen for a stage."""
+
+    stage_id: int
+    key: str
+    value: Any
+    reason: str
+
+
+@dataclass(frozen=True)
+class Overlay:
+    text: str
+    flags: str
+    """What brings it into force, for a shell."""
 
 
 def origin(node: Node) -> str:

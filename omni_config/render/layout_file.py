@@ -45,6 +45,12 @@ def layout_file(resolution: Resolution, choices: Sequence[Choice], losses: Seque
     return "".join(f"{printable(line)}\n" for line in header) + _commented(deploy_yaml(values), reasons)
 
 
+def commented_overlay(resolution: Resolution, choices: Sequence[Choice], folder: Path) -> str:
+    """A deploy file in `folder` that changes these settings and no others."""
+    values, reasons = _as_deploy_file(resolution, choices, folder)
+    return _commented(deploy_yaml(values), reasons)
+
+
 def _as_flags(choices: Sequence[Choice]) -> tuple[dict[str, Any], Reasons]:
     values, reasons = {}, {}
     for _, key, value, reason in choices:

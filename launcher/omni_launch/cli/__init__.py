@@ -21,6 +21,7 @@ _COMMANDS = {
     "restart": "omni_launch.cli.operate",
     "apply": "omni_launch.cli.apply",
     "smoke": "omni_launch.cli.smoke",
+    "tune": "omni_launch.cli.tune",
     "weights": "omni_launch.cli.weights",
     "export": "omni_launch.cli.export",
 }

@@ -1,9 +1,11 @@
 """The launcher's side of `apply`: check, compare, plan, and hand the steps to the supervisor."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from omni_config import CheckResult, compare
+from omni_config.model.gpus import parse_gpus
 from omni_config.model.restart import Restart
 from omni_config.text.wording import listing
 from omni_launch.contracts.errors import LaunchError
@@ -22,6 +24,10 @@ from omni_launch.supervise.supervisor import Supervisor
 _NEEDS_CONSENT = ", so it takes --allow-downtime."
 
 
+def _unsaid(text: str) -> None:
+    pass
+
+
 class Applier:
     def __init__(
         self, request: ServeRequest, checked: CheckResult, site: Site, supervisor: Supervisor, last_applied: LastApplied
@@ -34,26 +40,54 @@ class Applier:
         self._last_applied = last_applied
         self._turn = threading.Lock()
 
-    def answer(self, caller: Caller) -> None:
-        """One at a time, so that each is planned against what the last one left."""
+    @contextmanager
+    def turn(self, caller: Caller) -> Iterator[None]:
+        """One change at a time, so that each is planned against what the last one left."""
         if not self._turn.acquire(blocking=False):
-            caller.say("Waiting for another `apply` to finish.")
+            caller.say("Waiting for another `apply` or `tune` to finish.")
             while not self._turn.acquire(timeout=0.1):
                 if caller.called_off.is_set():
                     raise LaunchError("Interrupted.")
         try:
-            self._apply(caller)
+            running = self._supervisor.lineup
+            if running.external_stages or running.endpoint is None:
+                raise LaunchError(
+                    "This launcher runs only a part of the deployment, so it cannot change the whole: "
+                    "`omni-launch stop` it on each host, and serve again with the new settings."
+                )
+            yield
         finally:
             self._site.release_other_ports(self._supervisor.lineup)
             self._turn.release()
 
+    def answer(self, caller: Caller) -> None:
+        with self.turn(caller):
+            self._apply(caller)
+
+    def downtime(self, old: CheckResult, new: CheckResult) -> str | None:
+        """Why that change would interrupt service, if it would."""
+        return self._plan(self._site.lineup(old), self._site.lineup(new), compare(old, new).restart)[1]
+
+    def roll(self, checked: CheckResult, called_off: threading.Event) -> None:
+        """A passing change: it is made without a word, and a restart of the launcher does not miss it."""
+        target = self._site.lineup(checked)
+        steps, _ = self._plan(self._supervisor.lineup, target, compare(self.checked, checked).restart)
+        self._preflight(checked, target, _unsaid)
+        self._carry_out(ChangeJob(_unsaid, target, steps, cancelled=called_off), checked)
+        self.checked = checked
+
+    @property
+    def runs_a_plan(self) -> bool:
+        return self._request.plan_file is not None
+
+    def gpu_count(self, stage_id: int) -> int:
+        """On the host of that stage; 0 if that is not known."""
+        host = next(spec.host for spec in self._supervisor.lineup.processes if stage_id in spec.stages)
+        given = self.checked.inputs.gpus
+        return len(self._site.opened.hosts[host].gpu_sizes() or (parse_gpus(given) if given else ()))
+
     def _apply(self, caller: Caller) -> None:
         asked, running = caller.request, self._supervisor.lineup
-        if running.external_stages or running.endpoint is None:
-            raise LaunchError(
-                "This launcher runs only a part of the deployment, so it cannot change the whole: "
-                "`omni-launch stop` it on each host, and serve again with the new settings."
-            )
         flags = with_chosen_port(asked["flags"], self._site.opened.hosts[running.processes[0].host].choose_port)
         request = amended(self._request, self.checked, flags, asked["without"], asked["plan_file"], asked["folder"])
         try:

@@ -5,6 +5,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict
+from functools import partial
 
 from omni_config import CheckResult
 from omni_launch.contracts.errors import LaunchError
@@ -14,7 +16,9 @@ from omni_launch.launch.applier import Applier
 from omni_launch.launch.choices import Choices
 from omni_launch.launch.last_applied import LastApplied
 from omni_launch.launch.site import Site, secrets_in
+from omni_launch.launch.tuner import answer_tune
 from omni_launch.machine.ports import HeldPorts
+from omni_launch.smoke.waves import Load
 from omni_launch.state.runs import Run, claim_run, default_name
 from omni_launch.supervise.fleet import Listener
 from omni_launch.supervise.foreground import run_in_foreground
@@ -52,6 +56,10 @@ def launch(choices: Choices, listener: Listener, show_report: Callable[[str], No
         supervisor = Supervisor(lineup, opened.hosts, run, timing, listener, policy=choices.policy, secrets=secrets)
         applier = Applier(choices.request, checked, site, supervisor, last_applied)
         run.handlers["apply"] = applier.answer
+        run.handlers["tune"] = partial(answer_tune, applier, supervisor)
+        run.handlers["limits"] = lambda caller: caller.give(
+            [asdict(it) for it in own_requests.limits_in(applier.checked)]
+        )
         if options.status_port:
             stack.enter_context(_status_port(options.status_host, options.status_port, supervisor))
         passed = _smoke_once_ready(supervisor, checked, listener.say, show_report) if options.smoke else None
@@ -92,7 +100,7 @@ def _smoke_once_ready(
                 return
             time.sleep(supervisor.timing.busy_tick)
         try:
-            report = own_requests.send_wave(supervisor.lineup, own_requests.api_key_in(checked.flags))
+            report = own_requests.send(supervisor.lineup, checked, Load())
             show_report(report.to_text())
             if report.ok:
                 passed.set()

@@ -12,6 +12,7 @@ from omni_launch.contracts.errors import LaunchError
 from omni_launch.smoke.answers import HttpAnswer, error_message
 from omni_launch.smoke.endpoints import ENDPOINTS, Request
 from omni_launch.smoke.media import BadAnswer
+from omni_launch.smoke.pace import Content
 
 if TYPE_CHECKING:
     import httpx
@@ -75,6 +76,7 @@ class RequestResult:
     status: int | None
     first_byte_s: float | None
     latency_s: float
+    content: Content | None = None
 
     @property
     def ok(self) -> bool:
@@ -88,38 +90,40 @@ async def send(client: "httpx.AsyncClient", request: Request, timeout: float | N
     body = request.body()
     payload: dict[str, Any] = {"files": _form(body)} if endpoint.is_form else {"json": body}
     status: int | None = None
-    first_byte: float | None = None
+    arrivals: list[tuple[int, float]] = []
     received = bytearray()
     started = time.perf_counter()
 
-    def outcome(failure: Failure | None, message: str, latency: float | None = None) -> RequestResult:
+    def failed(failure: Failure, message: str) -> RequestResult:
         if key := client.headers.get("Authorization", "").removeprefix("Bearer "):
-            message = message.replace(key, "***") if failure else message
-        return RequestResult(failure, message, status, first_byte, latency or time.perf_counter() - started)
+            message = message.replace(key, "***")
+        first_byte = arrivals[0][1] if arrivals else None
+        return RequestResult(failure, message, status, first_byte, time.perf_counter() - started)
 
     try:
         async with asyncio.timeout(timeout), client.stream("POST", endpoint.path, **payload) as response:
             status = response.status_code
             async for chunk in response.aiter_bytes():
-                first_byte = first_byte or time.perf_counter() - started
                 received += chunk
+                arrivals.append((len(received), time.perf_counter() - started))
                 if len(received) > MAX_ANSWER_MIB << 20:
-                    return outcome("bad-answer", f"the answer is larger than {MAX_ANSWER_MIB} MiB")
+                    return failed("bad-answer", f"the answer is larger than {MAX_ANSWER_MIB} MiB")
     except TimeoutError:
-        return outcome("hang", f"{'the answer did not end' if received else 'no answer'} within {timeout:g} s")
+        return failed("hang", f"{'the answer did not end' if received else 'no answer'} within {timeout:g} s")
     except (httpx.ConnectError, httpx.ProxyError) as error:
-        return outcome("unreachable", f"cannot connect: {error}")
+        return failed("unreachable", f"cannot connect: {error}")
     except httpx.HTTPError as error:
-        return outcome("dropped", f"the connection broke: {str(error) or type(error).__name__}")
+        return failed("dropped", f"the connection broke: {str(error) or type(error).__name__}")
     latency = time.perf_counter() - started
     if status != 200:
-        return outcome("http-error", f"HTTP {status}: {error_message(bytes(received)) or response.reason_phrase}")
-    answer = HttpAnswer(response.headers.get("content-type", ""), bytes(received))
+        return failed("http-error", f"HTTP {status}: {error_message(bytes(received)) or response.reason_phrase}")
+    answer = HttpAnswer(response.headers.get("content-type", ""), bytes(received), arrivals)
     try:
         # Decoding in the event loop would add to the latency of the requests still in flight.
-        return outcome(None, await asyncio.to_thread(request.read, answer), latency)
+        content = await asyncio.to_thread(request.read, answer)
     except BadAnswer as error:
-        return outcome("bad-answer", str(error), latency)
+        return failed("bad-answer", str(error))
+    return RequestResult(None, content.description, status, arrivals[0][1], latency, content)
 
 
 def _form(body: dict[str, Any]) -> dict[str, tuple[None, str]]:

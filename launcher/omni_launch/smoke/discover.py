@@ -6,7 +6,7 @@ because a request sent to the wrong kind of model can reach its workers.
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +32,7 @@ async def choose_request(client: "httpx.AsyncClient", extra: Mapping[str, Any], 
 
     refusals = []
     for endpoint in candidates:
-        trial = await with_voice(client, Request(endpoint, extra=extra), timeout)
+        (trial,) = await with_voices(client, [Request(endpoint, extra=extra)], timeout)
         outcome = await _ask(client, trial, timeout)
         if not _is_refusal(outcome):
             return Request(endpoint)
@@ -40,12 +40,17 @@ async def choose_request(client: "httpx.AsyncClient", extra: Mapping[str, Any], 
     raise SmokeError("every endpoint refused its request; choose one with --endpoint and --extra" + "".join(refusals))
 
 
-async def with_voice(client: "httpx.AsyncClient", request: Request, timeout: float | None) -> Request:
-    """Name a voice in a speech request, since some models have no default one."""
-    if request.endpoint != "speech" or {"voice", "speaker", "ref_audio", "task_type"} & request.extra.keys():
-        return request
-    voices = await _voices(client, timeout)
-    return replace(request, extra={"voice": voices[0], **request.extra}) if voices else request
+async def with_voices(client: "httpx.AsyncClient", requests: Sequence[Request], timeout: float | None) -> list[Request]:
+    """Name a voice in each speech request, since some models have no default one."""
+    voices = await _voices(client, timeout) if any(map(_lacks_voice, requests)) else []
+    return [
+        replace(it, extra={"voice": voices[0], **it.extra}) if voices and _lacks_voice(it) else it for it in requests
+    ]
+
+
+def _lacks_voice(request: Request) -> bool:
+    given = {*request.extra, *(request.own_body or ())}
+    return request.endpoint == "speech" and given.isdisjoint({"voice", "speaker", "ref_audio", "task_type"})
 
 
 async def _ask(client: "httpx.AsyncClient", request: Request, timeout: float | None) -> RequestResult:

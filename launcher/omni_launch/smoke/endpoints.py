@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from omni_launch.smoke import answers
+from omni_launch.smoke.pace import Content
 
 # What the engine calls the pipeline of a diffusion model that has no registry entry.
 _GENERIC_DIFFUSION = "generic_diffusion"
@@ -14,7 +15,7 @@ _GENERIC_DIFFUSION = "generic_diffusion"
 class Endpoint:
     path: str
     body: Mapping[str, Any]
-    read: Callable[[answers.HttpAnswer, Collection[str]], str]
+    read: Callable[[answers.HttpAnswer, Collection[str]], Content]
     streams: bool = False
     is_form: bool = False
 
@@ -52,16 +53,22 @@ class Request:
     extra: Mapping[str, Any] = field(default_factory=dict)
     """Fields laid over the endpoint's body; None removes one."""
     stream: bool = False
+    own_body: Mapping[str, Any] | None = None
+    """The user's, in place of the endpoint's."""
 
     def body(self) -> dict[str, Any]:
-        fields = {**ENDPOINTS[self.endpoint].body, **({"stream": True} if self.stream else {}), **self.extra}
+        usual = ENDPOINTS[self.endpoint].body
+        fields = dict(usual if self.own_body is None else self.own_body)
+        if "response_format" in usual:  # No other format could be checked.
+            fields["response_format"] = usual["response_format"]
+        fields |= {**({"stream": True} if self.stream else {}), **self.extra}
         # The engine refuses a minimum above the maximum.
         if {"max_tokens", "max_completion_tokens"} & self.extra.keys():
             fields["min_tokens"] = self.extra.get("min_tokens")
         return {name: value for name, value in fields.items() if value is not None}
 
-    def read(self, answer: answers.HttpAnswer) -> str:
-        asked = self.extra.get("modalities")
+    def read(self, answer: answers.HttpAnswer) -> Content:
+        asked = self.body().get("modalities")
         outputs = [output for output in self.outputs if not isinstance(asked, list) or output in asked]
         return ENDPOINTS[self.endpoint].read(answer, outputs)
 

@@ -39,10 +39,6 @@ def audio_seconds(data: bytes) -> float:
     return float(frames / rate)
 
 
-def describe_audio(*files: bytes) -> str:
-    return f"{sum(map(audio_seconds, files)):.2f} s of audio"
-
-
 def describe_image(data: bytes) -> str:
     from PIL import Image, UnidentifiedImageError
 

@@ -86,6 +86,9 @@ class Caller:
         """Never blocks, however slowly the client reads."""
         self.answers.put({"say": text})
 
+    def give(self, result: Any) -> None:
+        self.answers.put({"result": result})
+
 
 Handler = Callable[[Caller], None]
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.state.control import Call, Message
@@ -46,8 +47,8 @@ def restart_role(run: Run, name: str, say: Callable[[str], None], *, wait: bool)
 
 def ask_launcher(
     run: Run, request: Message, say: Callable[[str], None], on_call_off: Callable[[], None] | None = None
-) -> None:
-    """Say what the launcher says until it has done as asked. With `on_call_off`, Ctrl-C calls the request off."""
+) -> Any:
+    """Say what the launcher says, and return its result if it has one. With `on_call_off`, Ctrl-C calls it off."""
     with run.call(request) as call:
         if call is None:
             raise LaunchError(
@@ -55,23 +56,26 @@ def ask_launcher(
                 "give the command as the same user and in the same network namespace."
             )
         try:
-            _relay(run, call, say)
+            return _relay(run, call, say)
         except KeyboardInterrupt:
             if on_call_off is None:
                 raise
             call.call_off()
             on_call_off()
-            _relay(run, call, say)
+            return _relay(run, call, say)
 
 
-def _relay(run: Run, call: Call, say: Callable[[str], None]) -> None:
+def _relay(run: Run, call: Call, say: Callable[[str], None]) -> Any:
+    result = None
     for answer in call.answers():
         if "say" in answer:
             say(answer["say"])
+        elif "result" in answer:
+            result = answer["result"]
         elif answer["error"]:
             raise LaunchError(answer["error"])
         else:
-            return
+            return result
     raise LaunchError(f"The launcher of {run.name} did not finish: see its output, and `omni-launch status`.")
 
 

@@ -9,8 +9,11 @@ import pytest
 
 from tests.manual import NEED_THE_ENGINE, ROOT, follow
 
+# Whether `tune` finds a gain depends on a quiet machine.
+GUIDES = [pytest.param(it, marks=pytest.mark.matrix) if "faster" in it else it for it in NEED_THE_ENGINE]
 
-@pytest.mark.parametrize("name", NEED_THE_ENGINE)
+
+@pytest.mark.parametrize("name", GUIDES)
 def test_guide(name, tmp_path):
     home = {"OMNI_LAUNCH_HOME": str(tmp_path / "state")}
 

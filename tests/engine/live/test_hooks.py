@@ -1,6 +1,7 @@
 """Every private name that omni_live uses, at work in the installed release."""
 
 import asyncio
+import json
 import time
 from unittest.mock import Mock
 
@@ -20,6 +21,9 @@ def test_diffusion_replicas_are_retired_and_a_dead_one_does_not_take_the_service
     with split_run(tmp_path, "image", *options, num_replicas=2, devices="0,1") as (served, _):
         assert "omni_live" not in served.output()
         frontend = pids(served)["frontend"]
+        wave = ["--concurrency", 8, "--extra", '{"size": "64x64"}', "--format", "json"]
+        (stage,) = json.loads(succeed(served, "smoke", *wave))["stages"]
+        assert (stage["requests"], stage["compute_s"] > 0, stage["queue_s"] > 0) == (8, True, True)
         with Load(served, "image") as load:
             succeed(served, "restart", "stage-0-r0")
             load.await_more()

@@ -29,7 +29,7 @@ def raw(data):
 
 
 def read(request, answer):
-    return request.read(HttpAnswer(*answer[1:]))
+    return request.read(HttpAnswer(*answer[1:])).description
 
 
 GOOD = {

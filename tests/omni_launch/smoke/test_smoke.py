@@ -7,11 +7,13 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
+from omni_config import CheckResult
 from omni_launch.cli import main
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.spec import Lineup
 from omni_launch.launch import own_requests
 from omni_launch.smoke import Request, SmokeTarget, client, probe
+from omni_launch.smoke.waves import Load
 from tests.omni_launch.smoke.server import (
     AUDIO,
     CHAT,
@@ -101,7 +103,7 @@ def test_each_wave_is_in_flight_at_once(serve):
     all_arrived = threading.Barrier(110, timeout=60)
     server = serve({CHAT: lambda request: (all_arrived.wait(), HELLO)[1]})
     found = report(server, "--endpoint", "chat", "--concurrency", "110", "--waves", "2")
-    assert (found["requests"], found["succeeded"], len(server.requests)) == (220, 220, 220)
+    assert (found["requests"], found["succeeded"], len(server.bodies(CHAT))) == (220, 220, 220)
 
 
 def test_one_failure_fails_the_run(serve):
@@ -193,7 +195,11 @@ def test_video_is_asked_for_with_a_form_and_does_not_stream(serve):
     assert b'name="num_frames"\r\n\r\n9\r\n' in server.bodies(VIDEO)[0]
     assert "does not stream" in result.stderr
     assert "4 of 4 requests succeeded" in result.stdout
-    assert [line.split()[0] for line in result.stdout.splitlines()[-3:]] == ["seconds", "first", "latency"]
+    assert [line.split()[0] for line in result.stdout.split("\n\n")[1].splitlines()[:-1]] == [
+        "seconds",
+        "first",
+        "latency",
+    ]
 
 
 def test_this_host_is_reached_without_the_proxy(serve, closed_url):
@@ -244,12 +250,16 @@ def test_the_liveness_probe_gives_the_status_or_none(serve, closed_url, tmp_path
     assert status(closed_url, ["action"]) == 404
 
 
+def send_wave(lineup):
+    return own_requests.send(lineup, CheckResult([], None), Load())
+
+
 def test_a_wave_for_a_run_asks_for_what_its_pipeline_gives(serve):
     url = serve({CHAT: HELLO}).url
-    assert "4 of 4 requests succeeded" in own_requests.send_wave(run_at(url), None).to_text()
-    assert not own_requests.send_wave(run_at(url, outputs=["image"]), None).ok
+    assert "4 of 4 requests succeeded" in send_wave(run_at(url)).to_text()
+    assert not send_wave(run_at(url, outputs=["image"])).ok
     with pytest.raises(LaunchError, match="robot gives action"):
-        own_requests.send_wave(run_at(url, "robot", ["action"]), None)
+        send_wave(run_at(url, "robot", ["action"]))
 
 
 def test_the_endpoint_of_an_unknown_pipeline_is_found_by_asking_the_server(serve):
@@ -257,7 +267,7 @@ def test_the_endpoint_of_an_unknown_pipeline_is_found_by_asking_the_server(serve
         return run_at(serve(answers).url, "", ())
 
     assert own_requests.probe(unknown({CHAT: HELLO}), None) == 200
-    report = own_requests.send_wave(unknown({CHAT: HELLO}), None)
+    report = send_wave(unknown({CHAT: HELLO}))
     assert (report.ok, report.request.endpoint) == (True, "chat")
     assert own_requests.probe(unknown({CHAT: refusal(500, "dead")}), None) == 500
     assert own_requests.probe(unknown({}), None) == 404

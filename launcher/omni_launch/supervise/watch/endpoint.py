@@ -2,9 +2,9 @@
 
 import socket
 import threading
-from collections import defaultdict
 from typing import TYPE_CHECKING, Literal
 
+from omni_launch.contracts.metrics import Scrape, parse_scrape, total
 from omni_launch.contracts.spec import HeadEndpoint
 from omni_launch.state.logs import OWN_REQUEST_TAG
 
@@ -54,37 +54,29 @@ def _connect(endpoint: HeadEndpoint) -> None:
         socket.create_connection((endpoint.host, endpoint.port), _HEALTH_TIMEOUT).close()
 
 
-def _read_metrics(endpoint: HeadEndpoint) -> dict[str, float] | None:
-    """Each metric summed over its labels; None if the head does not tell."""
+def _read_metrics(endpoint: HeadEndpoint) -> Scrape | None:
+    """None if the head does not tell."""
     import httpx
-    from prometheus_client.parser import text_string_to_metric_families
 
-    totals: dict[str, float] = defaultdict(float)
     try:
         with _client(endpoint) as client:
             response = client.get(f"/metrics?{OWN_REQUEST_TAG}", timeout=_METRICS_TIMEOUT).raise_for_status()
-        lines = response.text.splitlines()
-        # Most of the page is histograms, which are slow to parse.
-        text = "\n".join(line for line in lines if line.startswith("vllm") and "_bucket{" not in line)
-        for family in text_string_to_metric_families(text):
-            for sample in family.samples:
-                totals[sample.name] += sample.value
+        return parse_scrape(response.text)
     except (ValueError, httpx.HTTPError):
         return None
-    return totals
 
 
 def requests_in_engine(endpoint: HeadEndpoint) -> int | None:
     if (metrics := _read_metrics(endpoint)) is None:
         return None
-    return int(sum(metrics.get(f"vllm_omni:num_requests_{state}", 0) for state in ("running", "waiting")))
+    return int(sum(total(metrics, f"vllm_omni:num_requests_{state}") for state in ("running", "waiting")))
 
 
 def work_done(endpoint: HeadEndpoint) -> float:
     """A number that grows when the engine finishes a request or makes a token."""
     names = ("vllm_omni:requests_success_total", "vllm_omni:generation_tokens_total", "vllm:generation_tokens_total")
     metrics = _read_metrics(endpoint) or {}
-    return sum(metrics.get(name, 0) for name in names)
+    return sum(total(metrics, name) for name in names)
 
 
 class HealthWatch:

@@ -1,0 +1,1 @@
+"""Finds better limits for a running deployment, from what `smoke` measures."""
