@@ -53,7 +53,7 @@ def _model_alone(name: str | None, options: dict[str, Any]) -> Deployment:
     if name is not None and not os.path.isfile(name) and not os.path.isfile(name.rpartition(":")[0]):
         if options["model"] not in (None, name):
             raise click.UsageError("give the model as an argument or with --model, not both")
-        project = analyse(locate_one([], options)).resolution
+        project = analyse(locate_one([], options).resolvable()).resolution
         registry = Registry(project.release, project.inputs.platform, project.inputs.pipelines)
         is_key = options["pipeline"] is None and not os.path.exists(name) and name in registry
         names, options = [], options | {"pipeline" if is_key else "model": name}

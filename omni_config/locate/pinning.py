@@ -132,9 +132,13 @@ def _installed_without_data(deployment: Deployment) -> Pin | None:
 
 def _on_a_stand_in(deployment: Deployment, pinned: str) -> Deployment:
     """Where the version does not tell which known release is the closest, it is one that takes the deployment."""
-    around = [it.version for it in selection.releases_around(pinned, deployment.inputs.pipelines)]
-    is_told = selection.are_one_line(pinned, around[0]) or (selection.is_a_version(pinned) and len(around) > 2)
-    candidates = [deployment.changed(target=it).changed(target_stands_in=True) for it in around]
-    if is_told:
+    around = selection.releases_around(pinned, deployment.inputs.pipelines)
+    is_commit = not selection.is_a_version(pinned)
+    if is_commit:
+        # A release that is known by its names would take nearly anything.
+        around = [it for it in around if not it.names_only]
+    candidates = [deployment.changed(target=it.version).changed(target_stands_in=True) for it in around]
+    is_between = len(around) == 2 and not selection.are_one_line(pinned, around[0].version)
+    if not (is_commit or is_between):
         return candidates[0]
     return next((it for it in candidates if analyse(it).resolution.ledger.resolves), candidates[0])

@@ -14,6 +14,7 @@ from omni_config.project.pins import Pin, is_a_requirement_file, pin_of_image, p
 from omni_config.project.tree import Tree
 from omni_config.project.words import Text, Variables, assignments, read_env_file, split_words, substituted
 
+_LARGEST_LOCK_FILE = 64 * 2**20
 _COMMENT = re.compile(r"(?m)(?:^|[ \t])#.*")
 _CONTINUATION = re.compile(r"\\\n")
 _MAKE_VARIABLE = re.compile(r"\$\((\w+)\)")
@@ -31,7 +32,7 @@ _BUILD_SWITCH = re.compile(r"-q|--(no-cache|pull|push|load|quiet|rm|force-rm|squ
 def pins_in_file(path: str, tree: Tree) -> Iterator[Pin]:
     """Raises ConfigError for a file that is past a limit."""
     if is_a_requirement_file(path):
-        pins = [pinned_in(read_text(tree, path) or _end_of_a_large_lock_file(path, tree))]
+        pins = [pinned_in(read_text(tree, path) or _entry_of_a_large_lock_file(path, tree))]
     elif kind_by_name(path) == "dockerfile":
         pins = [_of_dockerfile(read_text(tree, path) or Text(), _host(path, tree), {}, None)]
     else:
@@ -114,15 +115,18 @@ def _with_variables_filled_in(path: str, tree: Tree) -> Text:
     return substituted(text, read_env_file(Text.joined([beside, assigning], "\n")))
 
 
-def _end_of_a_large_lock_file(path: str, tree: Tree) -> Text:
+def _entry_of_a_large_lock_file(path: str, tree: Tree) -> Text:
     """A lock file with all of vLLM's wheels can be past the limit of size, so only the package's own entry is read."""
-    if len(tree.content(path) or b"") <= limits.FILE_BYTES or not os.path.isfile(path):
+    content = tree.content(path) or b""
+    # The disk's reader stops one byte past the limit.
+    if len(content) == limits.FILE_BYTES + 1:
+        with suppress(OSError), open(path, "rb") as stream:
+            content = stream.read(_LARGEST_LOCK_FILE)
+    entry = re.search(rb'(?m)^name = "vllm-omni"\r?\nversion = .*', content)
+    if entry is None:
         return Text()
-    with suppress(OSError), open(path, encoding="utf-8", errors="replace") as lines:
-        for number, line in enumerate(lines):
-            if line.startswith('name = "vllm-omni"'):
-                return Text.of("\n" * number + line + next(lines, "") + next(lines, ""), tree.label(path))
-    return Text()
+    lines_before = "\n" * content.count(b"\n", 0, entry.start())
+    return Text.of(lines_before + entry[0].decode(errors="replace").replace("\r", ""), tree.label(path))
 
 
 def _host(path: str, tree: Tree) -> Filesystem:

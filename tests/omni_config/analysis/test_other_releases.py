@@ -35,6 +35,7 @@ def under(write, pin, command):
         ("0.29.0rc1", FROM_0_30, ["note"]),
         ("0.30.0rc1", FROM_0_30, []),
         (COMMIT, FROM_0_30, []),
+        (COMMIT, f"{TTS} --stage-overrides '[1]'", ["error"]),
         ("0.26.0.post1", UP_TO_0_26, []),
         ("0.27.0", UP_TO_0_26, ["note"]),
         ("0.40.0", UP_TO_0_26, ["warning"]),
@@ -94,6 +95,12 @@ def test_a_new_image_shows_the_new_defaults(write):
     (changed,) = json.loads(run("diff", "HEAD", "--format=json").stdout)["deployments"]
     assert "release" in [it["key"] for it in changed["differences"]]
     assert any(it["stage_id"] is not None for it in changed["differences"])
+
+
+def test_init_works_under_a_release_that_is_known_by_its_names(write):
+    write({"requirements.txt": "vllm-omni==0.20.0"})
+    result = run("init", "voxcpm2")
+    assert ("pipeline: voxcpm2" in result.stdout, "0.24.0 stands in" in result.stderr) == (True, True)
 
 
 def test_migrate_leaves_the_pinned_release_for_the_newest(write):
