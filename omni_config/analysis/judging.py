@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from omni_config.analysis.commands import about_the_command, at_home, flags_that_its_program_lacks
+from omni_config.analysis.installation import check_installation
 from omni_config.model.findings import Finding
 from omni_config.project.deployment import Deployment
 from omni_config.releases.selection import select_release
@@ -47,6 +48,7 @@ def _findings(deployment: Deployment, resolution: Resolution, ignored: Collectio
     findings = list(about_the_command(deployment))
     if not deployment.runs_plain_vllm:
         findings += _on_the_release_that_runs(deployment, resolution)
+        findings += check_installation(deployment, resolution)
     if deployment.command is not None:
         findings = [at_home(finding, deployment) for finding in findings]
         return [it for it in findings if not _is_ignored(it, deployment, resolution)]

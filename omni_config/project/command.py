@@ -19,6 +19,8 @@ class Surroundings:
     gpus: GpuCount | None = None
     platform: str | None = None
     pin: Pin | None = None
+    vllm: Pin | None = None
+    """The release of vLLM that was installed on the way to the command."""
     has_own_engine: bool = False
     """Its image brings vLLM-Omni, so the repository's requirements say nothing of the release."""
     image: str | None = None

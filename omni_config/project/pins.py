@@ -39,6 +39,7 @@ _REQUIREMENTS = (
     rf"""{_NAME} *= *\{{ *git *=""",
     rf"""{_NAME}{_EXTRAS} *(?:= *["']|\()?(?P<range>{_BOUND}(?: *, *{_BOUND})*)""",
 )
+_VLLM_REQUIREMENT = rf"""(?<![\w/-])vllm{_EXTRAS}(?: *===? *|"\nversion = "){_EXACT}"""
 _OFFICIAL_TAG = r"(?:^|/)vllm/vllm-omni[\w-]*:(?!latest)([\w.-]+)(?:@|$)"
 # A release of vLLM-Omni runs only on the vLLM that has its number.
 _VLLM_TAG = r"(?:^|/)vllm-(?:openai[\w-]*|ascend):v(\d+\.\d+)\."
@@ -50,6 +51,11 @@ class Pin(NamedTuple):
     version: str
     """Or the name of a commit or a branch."""
     stated_at: Location
+    vllm: "Pin | None" = None
+    """The release of vLLM that the same requirements or image ask for."""
+    packages: frozenset[str] = frozenset()
+    """What else they may install: every word of theirs, spelt as a package's name."""
+    is_official_image: bool = False
 
 
 def pinned_in(text: "Text") -> Pin | None:
@@ -57,18 +63,27 @@ def pinned_in(text: "Text") -> Pin | None:
     for pattern in _REQUIREMENTS if "omni" in text.value else ():
         matches = [it for it in re.finditer(pattern, text.value, re.IGNORECASE) if not _is_in_a_comment(it)]
         if matches and (version := _version_of(matches[-1].groupdict())):
-            return Pin(version, text.part(matches[-1]).location)
+            return Pin(version, text.part(matches[-1]).location, vllm_pinned_in(text), packages_in(text))
     return None
+
+
+def vllm_pinned_in(text: "Text") -> Pin | None:
+    matches = [it for it in re.finditer(_VLLM_REQUIREMENT, text.value) if not _is_in_a_comment(it)]
+    return Pin(matches[-1]["version"], text.part(matches[-1]).location) if matches else None
+
+
+def packages_in(text: "Text") -> frozenset[str]:
+    return frozenset(re.findall(r"[a-z][a-z0-9-]+", re.sub("#.*", "", text.value).lower().replace("_", "-")))
 
 
 def pin_of_image(image: "Text") -> Pin | None:
     """A tag of the official image that is no release, such as `nightly`, is built from some commit."""
     if release := release_in_tag(image.value):
-        return Pin(release, image.location)
+        return Pin(release, image.location, is_official_image=bool(re.search(_OFFICIAL_TAG, image.value)))
     if tag := re.search(_OFFICIAL_TAG, image.value):
         return Pin(tag[1], image.location)
     tag = re.search(_VLLM_TAG, image.value)
-    return Pin(f"{tag[1]}.0", image.location) if tag else None
+    return Pin(f"{tag[1]}.0", image.location, vllm=Pin(tag[1], image.location)) if tag else None
 
 
 def version_of_ref(ref: str) -> str:

@@ -11,6 +11,7 @@ from omni_config.rules import (
     budgets,
     connector_numbers,
     connectors,
+    defects,
     devices,
     diffusion_settings,
     environment,
@@ -46,8 +47,9 @@ _ALWAYS: tuple[Check, ...] = (
     model_pipeline.check,
     unread_at_start.check,
     launching.check,
+    defects.check,
 )
-_BESIDE_NAMES: tuple[Check, ...] = (launching.check,)
+_BESIDE_NAMES: tuple[Check, ...] = (launching.check, defects.check)
 """Those that need no stage, and so also run where only names are known."""
 # These weigh several settings, so one that the resolver refused would set them off too.
 _ONCE_RESOLVED: tuple[Check, ...] = (

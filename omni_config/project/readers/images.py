@@ -7,7 +7,15 @@ from itertools import pairwise
 
 from omni_config.project.command import Surroundings
 from omni_config.project.filesystem import Filesystem
-from omni_config.project.pins import DEFAULT_BRANCH, Pin, pin_of_image, pinned_in, version_of_ref
+from omni_config.project.pins import (
+    DEFAULT_BRANCH,
+    Pin,
+    packages_in,
+    pin_of_image,
+    pinned_in,
+    version_of_ref,
+    vllm_pinned_in,
+)
 from omni_config.project.words import Text
 
 _CLONE = re.compile(r"git clone\b.*/(vllm-omni)(?:\.git)?(?!\S)")
@@ -72,8 +80,13 @@ def after_installing(words: Sequence[Text], around: Surroundings) -> Surrounding
     for flag, file in pairwise(words):
         if flag.value in ("-r", "--requirement") and (listed := around.files.text_of(file.value)):
             texts.append(listed)
-    pin = next(filter(None, map(pinned_in, texts)), None)
-    return replace(around, pin=pin) if pin else around
+    earlier, pin = around.pin, next(filter(None, map(pinned_in, texts)), around.pin)
+    vllm = next(filter(None, map(vllm_pinned_in, texts)), around.vllm or (earlier.vllm if earlier else None))
+    if pin:
+        packages = pin.packages.union(earlier.packages if earlier else (), *map(packages_in, texts))
+        # What is installed on top may bring any package with it.
+        pin = pin._replace(packages=packages, is_official_image=False)
+    return replace(around, pin=pin, vllm=vllm)
 
 
 def _after_git(line: Text, around: Surroundings) -> Surroundings:

@@ -103,7 +103,7 @@ def _inside(wrapper: str, words: list[Text], around: Surroundings) -> Surroundin
         around = replace(around, gpus=_slurm_gpus(Text.joined(words, " ")) or around.gpus)
     if wrapper in _IN_PLACE or any(word.value.startswith("--container-image") for word in words):
         pin = next(filter(None, map(pin_of_image, words)), None)
-        around = replace(around, files=around.files.entering_unknown(), pin=pin, has_own_engine=True)
+        around = replace(around, files=around.files.entering_unknown(), pin=pin, vllm=None, has_own_engine=True)
     if wrapper in _IN_PLACE and any(word.value in _CLEANS_ENVIRONMENT for word in words):
         around = replace(around, environment={})
     return around

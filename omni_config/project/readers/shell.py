@@ -67,7 +67,8 @@ def after_script(text: Text, around: Surroundings) -> Surroundings:
     state = State.starting(around, None)
     _Shell().script(text, state)
     files = replace(around.files, mounts=state.around.files.mounts)
-    return replace(around, pin=state.around.pin, has_a_clone=state.around.has_a_clone, files=files)
+    after = state.around
+    return replace(around, pin=after.pin, vllm=after.vllm, has_a_clone=after.has_a_clone, files=files)
 
 
 class _Shell:
