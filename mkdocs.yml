@@ -17,6 +17,7 @@ nav:
       - guides/check-in-ci.md
       - guides/fit-a-model.md
       - guides/no-effect.md
+      - guides/why-it-failed.md
       - guides/serve-and-change.md
       - guides/make-it-faster.md
       - guides/upgrade.md
@@ -28,6 +29,7 @@ nav:
       - plans.md
       - precedence.md
       - fit.md
+      - diagnose.md
       - diff-merge-migrate.md
       - releases.md
       - editors.md

@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from omni_config.api import CheckResult, check, compile_plan, release_switches
+    from omni_config.api import CheckResult, check, compile_plan, diagnose, release_switches
+    from omni_config.diagnosis.findings import Diagnosis
     from omni_config.diff.results import compare
     from omni_config.model.findings import ConfigError, Finding
     from omni_config.model.plan import Edge, Plan, StagePlan
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CheckResult",
     "ConfigError",
+    "Diagnosis",
     "Edge",
     "Finding",
     "Plan",
@@ -25,6 +27,7 @@ __all__ = [
     "compare",
     "compile_plan",
     "credential_values",
+    "diagnose",
     "format_findings",
     "is_credential",
     "load_plan",
@@ -44,6 +47,7 @@ _HOMES = (
     "model.plan",
     "sources.stored_plans",
     "diff.results",
+    "diagnosis.findings",
 )
 
 if not TYPE_CHECKING:

@@ -1,10 +1,10 @@
 """The functions that programs call."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from omni_config.analysis import Analysis, analyse
 from omni_config.checkpoint.hub import Hub
@@ -23,6 +23,9 @@ from omni_config.releases.release import Release
 from omni_config.releases.selection import select_release
 from omni_config.resolve.inputs import Inputs
 from omni_config.sources.files import reader_with
+
+if TYPE_CHECKING:
+    from omni_config.diagnosis.findings import Diagnosis
 
 
 @dataclass(frozen=True)
@@ -124,6 +127,19 @@ def check(
     except ConfigError as error:
         return CheckResult(error.findings, None)
     return _presented(analyse(deployment))
+
+
+def diagnose(logs: Iterable[str | Path | TextIO], checked: CheckResult | None = None) -> "list[Diagnosis]":
+    """Why the engine failed, from its logs as paths or open files; the root cause comes first.
+
+    `checked` is the deployment that wrote them, which is otherwise rebuilt from the logs. Raises ConfigError for a
+    log that cannot be read, or is none of the engine's.
+    """
+    from omni_config.diagnosis.logs import diagnose_logs
+    from omni_config.diagnosis.rebuilding import rebuilt
+
+    analysis = checked.analysis if checked else None
+    return diagnose_logs(logs, lambda start: analysis or rebuilt(start, {}))
 
 
 def release_switches(target: str | None = None, pipelines: Sequence[str | Path] = ()) -> Mapping[str, Any]:

@@ -20,6 +20,7 @@ _COMMANDS = (
     "render",
     "explain",
     "fit",
+    "diagnose",
     "diff",
     "merge",
     "migrate",

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,9 @@ _MOST_RELATED = 6
 _WIDEST_LINE = 140
 _LONGEST_MESSAGE = 2000
 
+Excerpts = Mapping[str, Mapping[int, str]]
+"""Masked lines by their numbers, for a file that is too long to read again."""
+
 
 class _Mark(NamedTuple):
     line: int
@@ -26,9 +29,11 @@ class _Mark(NamedTuple):
     style: str
 
 
-def format_findings(findings: Iterable[Finding], color: bool = False, read: Reader = read_disk) -> str:
-    """The findings with a blank line between them. `read` supplies the lines to quote."""
-    printer = _Printer(color, read)
+def format_findings(
+    findings: Iterable[Finding], color: bool = False, read: Reader = read_disk, excerpts: Excerpts | None = None
+) -> str:
+    """The findings with a blank line between them. `read` supplies the lines to quote, unless `excerpts` has them."""
+    printer = _Printer(color, read, excerpts or {})
     return "\n\n".join("\n".join(printer.finding(finding)) for finding in findings)
 
 
@@ -40,8 +45,9 @@ def summary(findings: Sequence[Finding]) -> str:
 
 
 class _Printer:
-    def __init__(self, color: bool, read: Reader) -> None:
+    def __init__(self, color: bool, read: Reader, excerpts: Excerpts) -> None:
         self._color = color
+        self._excerpts = excerpts
         self._read = read
         self._files: dict[str, MaskedLines] = {}
 
@@ -57,7 +63,7 @@ class _Printer:
         elif place := finding.file or (finding.node and finding.node.location.flag):
             yield f"{margin}{self._paint('-->', 'frame')} {harmless(place)}"
         for other in shown:
-            if other.file and other.line and other.line <= len(self._lines(other.file).written):
+            if other.file and other.line and self._line(other.file, other.line):
                 marks.setdefault(other.file, []).append(_Mark(other.line, other.column or 1, other.message, "frame"))
             else:
                 where = ":".join(str(part) for part in (other.file, other.line) if part)
@@ -74,15 +80,16 @@ class _Printer:
             yield f"{margin} {self._paint('=', 'frame')} {self._paint(kind, 'bold')}: {_prose(text)}"
 
     def _excerpt(self, file: str, marks: list[_Mark], margin: str) -> Iterator[str]:
-        lines = self._lines(file)
         bar = self._paint("|", "frame")
         previous = None
-        for mark in sorted(mark for mark in marks if mark.line <= len(lines.written)):
+        for mark in sorted(marks):
+            if (line := self._line(file, mark.line)) is None:
+                continue
             if previous is None:
                 yield f"{margin} {bar}"
             elif mark.line > previous[0] + 1:
                 yield self._paint("...", "frame")
-            written, masked, start = lines.written[mark.line - 1], lines[mark.line - 1], mark.column - 1
+            (written, masked), start = line, mark.column - 1
             if masked != written:
                 # Masking shortens the line, so the column is found again in what is shown.
                 start = min(len(mask_line(written[:start])), len(masked))
@@ -94,6 +101,14 @@ class _Printer:
             label = self._paint(f"{underline} {_prose(mark.label)}".rstrip(), mark.style)
             yield f"{margin} {bar} {' ' * _width(before)}{label}"
             previous = (mark.line, before + rest)
+
+    def _line(self, file: str, number: int) -> tuple[str, str] | None:
+        """As it is written, and masked."""
+        if file in self._excerpts:
+            text = self._excerpts[file].get(number)
+            return None if text is None else (text, text)
+        lines = self._lines(file)
+        return (lines.written[number - 1], lines[number - 1]) if number <= len(lines.written) else None
 
     def _lines(self, file: str) -> MaskedLines:
         if file not in self._files:

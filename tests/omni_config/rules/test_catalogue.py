@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import omni_config
+from omni_config.diagnosis.signatures import signatures
 from omni_config.releases import selection
 from omni_config.rules.catalogue import NAMES_FILE, as_markdown, catalogue, names_module
 from tests.omni_config.rules.examples import findings_of, invoke, run_example
@@ -74,7 +75,8 @@ def test_no_code_asks_for_a_rule_by_name():
 def test_every_rule_in_the_catalogue_is_raised_somewhere():
     source = "".join(path.read_text() for path in PACKAGE.rglob("*.py") if path != NAMES_FILE)
     source += "".join(path.read_text() for path in (PACKAGE.parent / "launcher").rglob("*.py"))
-    assert [name for name in RULES if f'"{name}"' not in source] == []
+    diagnosed = {signature.rule for signature in signatures().values()}
+    assert [name for name in RULES if f'"{name}"' not in source and name not in diagnosed] == []
 
 
 def test_the_page_is_up_to_date():

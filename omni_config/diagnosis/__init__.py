@@ -1,0 +1,1 @@
+"""Finds the root cause in a log, and words it as a finding."""
