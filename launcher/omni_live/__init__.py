@@ -13,8 +13,10 @@ IDENTITY_VARIABLE = "OMNI_LAUNCH_IDENTITY"
 def register() -> None:
     """Entry point in `vllm.general_plugins`."""
     if marker := os.environ.get(MARKER_VARIABLE):
+        from omni_live.deaths import announce_deaths
         from omni_live.mailbox import listen
 
+        announce_deaths()
         # Every process of a role loads the plugins. The first one gets the mailbox, and speaks for the role.
         if inbox := listen(marker):
             from omni_live.agent import Agent

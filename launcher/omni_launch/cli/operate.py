@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 import click
 
+from omni_config.text.masking import harmless
 from omni_launch.cli.display import role_table
 from omni_launch.cli.shared_options import format_option, to_stderr
 from omni_launch.contracts.errors import LaunchError
@@ -15,6 +16,7 @@ from omni_launch.state.record import Status
 from omni_launch.state.runs import Run, all_runs, find_run, likely_runs
 
 _FOLLOW_INTERVAL = 0.2
+_SHOWN_FAILURES = 5
 
 _name_option = click.option("--name", "name_option", metavar="NAME", help="The run, as an option.")
 
@@ -67,6 +69,10 @@ def _print_status(status: Status) -> None:
     console = Console()
     console.width = console.width if console.is_terminal else 200
     console.print(role_table(status))
+    for failure in status.failures[-_SHOWN_FAILURES:]:
+        click.echo(harmless(f"{failure.time}  {failure.role} {failure.cause}"))
+    if status.failures and (help := status.failures[-1].help):
+        click.echo(harmless(f"What to do: {help}"))
     if status.survivors:
         click.echo(
             f"Still running: {', '.join(map(str, status.survivors))}. `omni-launch stop {status.name}` ends them."

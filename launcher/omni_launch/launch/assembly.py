@@ -55,6 +55,8 @@ def launch(choices: Choices, listener: Listener, show_report: Callable[[str], No
         timing, secrets = _timing(choices, probe), secrets_in(lineup, checked)
         supervisor = Supervisor(lineup, opened.hosts, run, timing, listener, policy=choices.policy, secrets=secrets)
         applier = Applier(choices.request, checked, site, supervisor, last_applied)
+        # In a roll-out, a role may run either the old settings or the new.
+        supervisor.fleet.checked = lambda: None if supervisor.dispatcher.rollout else applier.checked
         run.handlers["apply"] = applier.answer
         run.handlers["tune"] = partial(answer_tune, applier, supervisor)
         run.handlers["limits"] = lambda caller: caller.give(

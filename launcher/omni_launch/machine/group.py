@@ -15,6 +15,7 @@ from pathlib import Path
 from omni_launch.contracts.host import Kind, Member, Phase
 from omni_launch.machine import proc, shm
 from omni_live import MARKER_VARIABLE
+from omni_live.deaths import death_notice
 
 TRACKER_WAIT = 2.0
 KILL_WAIT = 10.0
@@ -114,6 +115,12 @@ class Group:
                 self._terminate([member for member in self.members if member.frozen])
         if now > self._kill_at + KILL_WAIT:
             self.phase = "stuck"
+
+    def deaths_among(self, earlier: list[Member]) -> list[str]:
+        """Of stage processes that their parent has yet to reap. Once it has, the plugin inside it tells."""
+        lost = {it.pid for it in earlier if it.kind == "engine"} - {it.pid for it in self.members}
+        signals = {pid: proc.ending_signal(pid) for pid in lost if self.phase == "running"}
+        return [death_notice(pid, number) for pid, number in signals.items() if number]
 
     def _terminate(self, members: list[Member]) -> None:
         self._note_payload_locks()

@@ -91,6 +91,7 @@ class LocalHost:
 
     def poll(self, steady: bool) -> dict[str, RoleReport]:
         groups = self._groups()
+        earlier_members = {name: child.group.members for name, child in self._children.items()}
         if not steady or time.monotonic() >= self._next_scan:
             present = {path for path in shm.scratch_files() if not shm.payload_of(path)}
             self._scanner.scan(groups, everything=False)
@@ -107,7 +108,8 @@ class LocalHost:
             gone = child.group.phase == "gone"
             # The output is read last, so that a report of an exit holds the lines that explain it.
             exit_code = child.exit_code()
-            output = child.read_lines(last=gone or exit_code is not None)
+            deaths = child.group.deaths_among(earlier_members[name])
+            output = (*child.read_lines(last=gone or exit_code is not None), *deaths)
             members, notes = tuple(child.group.members), self._notes.pop(name, ())
             reports[name] = RoleReport(child.group.phase, exit_code, members, output, notes=notes)
             if gone:

@@ -76,6 +76,13 @@ def stat(pid: int, started: int | None = None) -> Stat | None:
     )
 
 
+def ending_signal(pid: int) -> int | None:
+    """The signal that killed a process, for as long as its parent has not reaped it."""
+    fields = read(f"{pid}/stat").rpartition(b")")[2].split()
+    status = int(fields[49]) if len(fields) > 49 else 0
+    return os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
+
+
 def is_alive(pid: int, started: int) -> bool:
     found = stat(pid, started)
     return found is not None and found.alive

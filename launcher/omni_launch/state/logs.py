@@ -16,8 +16,7 @@ OWN_REQUEST_TAG = "from=omni-launch"
 """In the query of the launcher's own polls, which would otherwise fill the access log."""
 
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-# The last line of a traceback, after the engine's process and logger prefixes.
-_EXCEPTION = re.compile(r"(?:\([^)]*\) )?(?:ERROR [^\]]*\] )?([\w.]+(?:Error|Exception): .+)")
+_FIRST_LINES, _LAST_LINES, _LONGEST_KEPT_LINE = 3000, 1500, 4000
 
 
 def scrubber(secrets: Iterable[str]) -> Callable[[str], str]:
@@ -41,11 +40,18 @@ class LogWriter:
 
     def __init__(self, path: Path, max_bytes: int = MAX_LOG_BYTES) -> None:
         self.path = path
-        self.recent: deque[str] = deque(maxlen=25)
-        self.first_error: str | None = None
-        """A stage's own exception comes long before the traceback of the parent that reports its death."""
+        self._first_lines: list[str] = []
+        self._last_lines: deque[str] = deque(maxlen=_LAST_LINES)
         self._max_bytes = max_bytes
         self._size = 0
+
+    def begin_start(self) -> None:
+        self._first_lines.clear()
+        self._last_lines.clear()
+
+    def this_start(self) -> list[str]:
+        """Its beginning, which has the stages' figures, and its end."""
+        return [*self._first_lines, *self._last_lines]
 
     def move(self, path: Path) -> None:
         if path != self.path:
@@ -59,9 +65,8 @@ class LogWriter:
         with suppress(OSError):  # A role and its replacement write to one file.
             self._size = self.path.stat().st_size
         for line in lines:
-            self.recent.append(line)
-            if self.first_error is None and (exception := _EXCEPTION.match(line)):
-                self.first_error = exception[1]
+            kept = self._first_lines if len(self._first_lines) < _FIRST_LINES else self._last_lines
+            kept.append(line[:_LONGEST_KEPT_LINE])
             data = line.encode(errors="replace")[: self._max_bytes - 1] + b"\n"
             if self._size + len(data) > self._max_bytes:
                 self._append(batch)

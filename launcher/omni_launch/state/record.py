@@ -24,6 +24,17 @@ class RoleStatus:
     restarts: int
     host: str = LOCAL_HOST
     detail: str = ""
+    recoveries: int = 0
+    """The restarts that followed a failure, and not `apply` or `restart`."""
+
+
+@dataclass(frozen=True)
+class PastFailure:
+    time: str
+    """In ISO 8601, with the offset of the launcher's time zone."""
+    role: str
+    cause: str
+    help: str | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,8 @@ class Status:
     """Whether every stage has a replica that takes requests."""
     elsewhere: str | None = None
     """The host of the launcher, if that is not this one."""
+    failures: list[PastFailure] = field(default_factory=list)
+    """The latest ones, earliest first, with those that were recovered and those of earlier launchers of this name."""
 
     @property
     def ended(self) -> bool:
@@ -86,7 +99,8 @@ class RunRecord:
             raise ValueError(f"its format, {stored['state_version']}, is unknown to this release")
         status = stored["status"]
         roles = [RoleStatus(**_known(RoleStatus, role)) for role in status["roles"]]
-        status = {"serving": status["state"] == "ready", **status, "roles": roles}
+        failures = [PastFailure(**_known(PastFailure, failure)) for failure in status.get("failures", ())]
+        status = {"serving": status["state"] == "ready", **status, "roles": roles, "failures": failures}
         launcher = Launcher(**_known(Launcher, stored["launcher"]))
         return cls(launcher, Status(**_known(Status, status)), stored.get("notes", {}))
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import count
 from typing import Protocol
 
+from omni_config import CheckResult
 from omni_launch.contracts.errors import HostLost, LaunchError
 from omni_launch.contracts.host import Host, RoleReport
 from omni_launch.contracts.policy import StartPolicy
@@ -13,10 +14,13 @@ from omni_launch.contracts.spec import ProcessSpec
 from omni_launch.state.logs import OWN_REQUEST_TAG, LogWriter, stamped
 from omni_launch.state.record import RoleStatus, Status
 from omni_launch.state.runs import Run
-from omni_launch.supervise.role import Failure, Role, Standing
+from omni_launch.supervise.failures import Failure, diagnosis_of
+from omni_launch.supervise.role import Role, Standing
 from omni_launch.supervise.steps import ReplicaSeat, seats
 from omni_launch.supervise.timing import Timing
 from omni_launch.supervise.watch.link import report_down
+
+_TAIL_LINES = 25
 
 
 class Listener(Protocol):
@@ -49,6 +53,8 @@ class Fleet:
         """What the head wrote since the last poll."""
         self.has_frontend = True
         """False while a frontend that someone else runs does not answer."""
+        self.checked: Callable[[], CheckResult | None] = lambda: None
+        """What the roles run, which makes the diagnosis of a failure more exact."""
         self._timing = timing
         self._policy = policy
         self._listener = listener
@@ -166,13 +172,24 @@ class Fleet:
 
     def mark_ready(self, role: Role) -> None:
         role.became_ready()
+        role.log.write([stamped("ready")])
         self._release(role)
 
     def fail(self, role: Role, what: str) -> Failure:
-        failure = Failure(role.name, what, tuple(role.log.recent), None if role.attached else role.log.first_error)
-        role.state, role.detail = "failed", what
+        failure = Failure(role.name, what, tuple(role.log.this_start()[-_TAIL_LINES:]))
         role.log.write([stamped(what)])
+        if role.pid is not None and (diagnosis := diagnosis_of(role.log.this_start(), self.checked())):
+            # What has served before may be failing on something that passes, such as a lost mount.
+            will_recur = diagnosis.will_recur and not role.has_been_ready
+            finding = diagnosis.finding
+            failure = replace(failure, cause=finding.message, help=finding.help, will_recur=will_recur)
+        role.state, role.detail = "failed", what
         return failure
+
+    def count_as_recovering(self, roles: Iterable[Role]) -> None:
+        """People alert on these restarts, and not on those that they asked for."""
+        for role in roles:
+            role.recovers = role.starts > 0
 
     def stop(self, roles: Iterable[Role], grace: float, restart_at: float = 0) -> None:
         by_host: dict[str, list[str]] = {}
@@ -182,6 +199,8 @@ class Fleet:
                 role.state, role.detail = "stopped" if role.pid is None else "stopping", ""
             if self.head is None and role.watched and role.coordinator:
                 report_down(role.coordinator, role.spec.stages[0], role.addresses)
+            if role.watched and role.state != "failed":
+                role.log.write([stamped("stopping")])
             if role.pid is not None:
                 role.stopping = True
                 by_host.setdefault(role.spec.host, []).append(role.key)
@@ -207,8 +226,7 @@ class Fleet:
         role.detail = f"for {obstacle}" if obstacle else ""
         if obstacle is None:
             role.started(host.start(spec), now)
-            role.log.recent.clear()
-            role.log.first_error = None
+            role.log.begin_start()
             role.log.write([stamped(f"started as pid {role.pid}")])
 
     def _enter(self, role: Role, spec: ProcessSpec) -> str | None:

@@ -42,12 +42,14 @@ def run_in_foreground(
         return 0
     say(f"Error: {status.name} failed: {status.reason}.")
     if outcome.failures:
-        first, *later = outcome.failures
-        for line in first.evidence():
+        *earlier, last = outcome.failures
+        for line in last.evidence():
             say(line)
-        if later:
-            say(f"It gave up after {len(later) + 1} failures; the last: {later[-1]}.")
-        say(f"The whole log: omni-launch logs {run.name} {first.role}")
+        if last.will_recur:
+            say("It was not started again, because it would fail in the same way.")
+        elif earlier:
+            say(f"It gave up after {len(earlier) + 1} failures, which `omni-launch status {run.name}` lists.")
+        say(f"The whole log: omni-launch logs {run.name} {last.role}")
     if status.survivors:
         say(survivors_message(run.name, status.survivors))
     return 1

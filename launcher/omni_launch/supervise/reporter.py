@@ -2,15 +2,21 @@
 
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 
+from omni_launch.contracts.errors import LaunchError
 from omni_launch.contracts.spec import Lineup
 from omni_launch.machine.group import KILL_WAIT
 from omni_launch.state.logs import scrubber
-from omni_launch.state.record import RunState, Status
+from omni_launch.state.record import PastFailure, RunState, Status
 from omni_launch.state.runs import HEARTBEAT_SECONDS, Run
+from omni_launch.supervise.failures import Failure
 from omni_launch.supervise.fleet import Fleet, Listener
 from omni_launch.supervise.timing import Timing
+
+_KEPT_FAILURES = 20
 
 
 class StatusReporter:
@@ -20,6 +26,7 @@ class StatusReporter:
         self._timing = timing
         self._secrets: set[str] = set()
         self._was_ready = False
+        self._failures: list[PastFailure] = []
         self._shown: tuple[Status, Lineup] | None = None
         self._recorded_at = 0.0
         self._disk_trouble: str | None = None
@@ -31,6 +38,16 @@ class StatusReporter:
 
     def scrub(self, text: str) -> str:
         return self._scrub(text)
+
+    def recall_failures(self) -> None:
+        """Those of the last launcher of this name, whose record is about to be replaced."""
+        with suppress(LaunchError):
+            self._failures = self._run.record().status.failures
+
+    def note_failure(self, failure: Failure) -> None:
+        now = datetime.now().astimezone().isoformat(timespec="seconds")
+        noted = PastFailure(now, failure.role, self.scrub(failure.account), failure.help and self.scrub(failure.help))
+        self._failures = [*self._failures, noted][-_KEPT_FAILURES:]
 
     def running_status(self, fleet: Fleet, lineup: Lineup, complaint: str | None, *, serving: bool) -> Status:
         self._was_ready |= complaint is None
@@ -71,4 +88,6 @@ class StatusReporter:
 
     def _status(self, fleet: Fleet, lineup: Lineup, state: RunState, reason: str | None) -> Status:
         url = lineup.endpoint.url if lineup.endpoint else None
-        return Status(self._run.name, state, url, fleet.statuses(), reason and self.scrub(reason))
+        return Status(
+            self._run.name, state, url, fleet.statuses(), reason and self.scrub(reason), failures=self._failures
+        )

@@ -1,40 +1,21 @@
 """One role as the supervisor sees it, and the signs that it has failed."""
 
 import json
-import signal
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
-from omni_launch.contracts.errors import HostLost, LaunchError
+from omni_launch.contracts.errors import HostLost
 from omni_launch.contracts.host import Host, Member, RoleReport
 from omni_launch.contracts.spec import ProcessSpec
 from omni_launch.state.logs import LogWriter
 from omni_launch.state.record import RoleState, RoleStatus
 from omni_launch.supervise.steps import ReplicaSeat
+from omni_live.deaths import signal_name
 from omni_live.messages import News, Orders
 
 Standing = Literal["seated", "joining", "leaving"]
 """The run's readiness depends on its seated roles alone. The others exist only during a roll-out."""
-
-
-@dataclass(frozen=True)
-class Failure:
-    role: str
-    what: str
-    log_tail: tuple[str, ...] = ()
-    start_error: str | None = None
-    """The first exception that it logged, if it failed while starting."""
-    fatal: LaunchError | None = None
-    """Set if trying again is of no use."""
-
-    def __str__(self) -> str:
-        return f"{self.role} {self.what}"
-
-    def evidence(self) -> list[str]:
-        tail = [f"The end of the log of {self.role} at that moment:", *(f"  {line}" for line in self.log_tail)]
-        first_error = [f"The first error in it: {self.start_error}"] if self.start_error else []
-        return (tail if self.log_tail else []) + first_error
 
 
 @dataclass(eq=False)
@@ -56,6 +37,11 @@ class Role:
     """Set for as long as any of its processes is left."""
     address: str = ""
     starts: int = 0
+    recoveries: int = 0
+    """How many of its starts followed a failure, its own or another role's."""
+    recovers: bool = False
+    """Whether its next start will be one of those."""
+    has_been_ready: bool = False
     not_before: float = 0
     admitted: bool = False
     loading: bool = False
@@ -84,17 +70,23 @@ class Role:
     def status(self) -> RoleStatus:
         restarts = max(0, self.starts - 1)
         host = self.address or self.spec.host
-        return RoleStatus(self.name, self.spec.stage_id, self.shown_state, self.pid, restarts, host, self.detail)
+        return RoleStatus(
+            self.name, self.spec.stage_id, self.shown_state, self.pid, restarts, host, self.detail, self.recoveries
+        )
 
     def started(self, pid: int, now: float) -> None:
         self.state, self.detail, self.pid, self.stopping = "starting", "", pid, False
         self.starts += 1
+        if self.recovers:
+            self.recoveries += 1
+        self.recovers = False
         self.attached, self.addresses = False, frozenset()
         self._vital, self._frozen_since = {}, None
         self._active_at, self._cpu_when_active = now, 0
 
     def became_ready(self) -> None:
         self.state, self.detail, self.attached = "ready", "", True
+        self.has_been_ready = True
         # Forks that come and go during start-up are helpers. The one that is left is the head's coordinator.
         if self.spec.is_head:
             self._vital |= {member.pid: member.title for member in self.members if member.kind == "fork"}
@@ -141,9 +133,4 @@ class Role:
 
 
 def _describe_exit(code: int) -> str:
-    if code >= 0:
-        return f"exited with code {code}"
-    try:
-        return f"was killed by {signal.Signals(-code).name}"
-    except ValueError:
-        return f"was killed by signal {-code}"
+    return f"exited with code {code}" if code >= 0 else f"was killed by {signal_name(-code)}"

@@ -9,8 +9,9 @@ from typing import Protocol
 
 from omni_config.text.wording import counted
 from omni_launch.contracts.spec import Lineup
+from omni_launch.supervise.failures import Failure
 from omni_launch.supervise.fleet import Fleet
-from omni_launch.supervise.role import Failure, Role
+from omni_launch.supervise.role import Role
 from omni_launch.supervise.steps import Step, replacement
 from omni_launch.supervise.timing import Timing
 from omni_launch.supervise.watch.routing import Routing
@@ -216,6 +217,7 @@ class Rollout:
                 yield from self._remove(new)
                 raise
             new.standing, new.starts = "seated", new.starts + (old.starts if old else 0)
+            new.recoveries += old.recoveries if old else 0
         if old:
             old.standing = "leaving"
             yield from self._remove(old)
@@ -230,7 +232,7 @@ class Rollout:
         finally:
             self._on_trial = []
         if failure := self._failure:
-            raise _Abandoned("\n".join([f"The new {failure}.", *failure.evidence()]))
+            raise _Abandoned("\n".join([f"The new {failure.role} {failure.what}.", *failure.evidence()]))
 
     def _stop_if_cancelled(self) -> None:
         if self.job.cancelled.is_set() and not self._undoing:

@@ -26,14 +26,14 @@ def metrics_page(status: Status) -> bytes:
     ready = Gauge("omni_launch_ready", "1 while the run can serve", ["run"], registry=registry)
     serving = Gauge("omni_launch_serving", "1 while every stage takes requests", ["run"], registry=registry)
     role_ready = Gauge("omni_launch_role_ready", "1 while the role is ready", ["run", "role"], registry=registry)
-    restarts = Counter("omni_launch_role_restarts", "Restarts of the role", ["run", "role"], registry=registry)
+    restarts = Counter("omni_launch_role_restarts", "Restarts after a failure", ["run", "role"], registry=registry)
     for name in get_args(RunState):
         state.labels(status.name, name).set(status.state == name)
     ready.labels(status.name).set(status.state == "ready")
     serving.labels(status.name).set(status.serving)
     for role in status.roles:
         role_ready.labels(status.name, role.name).set(role.state == "ready")
-        restarts.labels(status.name, role.name).inc(role.restarts)
+        restarts.labels(status.name, role.name).inc(role.recoveries)
     # A counter's creation time would be that of this page.
     return b"".join(line for line in generate_latest(registry).splitlines(True) if b"restarts_created" not in line)
 

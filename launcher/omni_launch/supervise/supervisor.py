@@ -14,9 +14,10 @@ from omni_launch.state.record import Status
 from omni_launch.state.runs import Run
 from omni_launch.supervise.dispatcher import Dispatcher
 from omni_launch.supervise.drain import Drain
+from omni_launch.supervise.failures import Failure
 from omni_launch.supervise.fleet import Fleet, Listener
 from omni_launch.supervise.reporter import StatusReporter
-from omni_launch.supervise.role import Failure, Role
+from omni_launch.supervise.role import Role
 from omni_launch.supervise.rollout import Waiting
 from omni_launch.supervise.timing import Timing
 from omni_launch.supervise.watch.head import HeadWatch
@@ -28,7 +29,7 @@ from omni_launch.supervise.watch.routing import Routing
 class RunResult:
     status: Status
     failures: list[Failure]
-    """Those that made it give up, earliest first."""
+    """Those since it last ran stably. The last one ended it."""
 
 
 class Supervisor:
@@ -80,7 +81,9 @@ class Supervisor:
 
     def open(self) -> None:
         """Replace the last run of this name with this one."""
+        self.reporter.recall_failures()
         self._run.clear()
+        self.status = self._current_status()
         self._run.handlers["restart"] = self.dispatcher.answer_restart
         self.reporter.publish(self.status, self.lineup)
 
@@ -178,12 +181,14 @@ class Supervisor:
                 return {fleet.roles[0]: fleet.fail(fleet.roles[0], "lost its frontend")}
             self._listener.say("The frontend has gone; restarting the stage so that it joins the next one.")
             self._restart_all(now)
+            fleet.count_as_recovering(fleet.roles)
         if self._head and (head := fleet.head) and not self._draining:
             if fault := self._head.fault(now, roles_ready=fleet.all_ready):
                 return {head: fleet.fail(head, fault)}
             if (stage := self._head.membership.overdue_stage(now)) is not None:
                 self._listener.say(f"The frontend still routes to a dead replica of stage {stage}; restarting it all.")
                 self._restart_all(now)
+                fleet.count_as_recovering(fleet.roles)
             elif self._head.probe and self._head.probe.refusal not in (None, self._probe_refusal):
                 self._probe_refusal = self._head.probe.refusal
                 self._listener.say(
@@ -200,18 +205,21 @@ class Supervisor:
             self._end(None)
             return
         first, timing = next(iter(failures.values())), self.timing
+        for failure in failures.values():
+            self.reporter.note_failure(failure)
         if first.fatal:
             self.give_up(first.fatal)
             return
-        self._failures += failures.values()
+        self._failures.append(first)
         self._streak += 1
-        if self._streak > timing.max_restarts:
-            self._end(str(self._failures[0]))
+        if self._streak > timing.max_restarts or first.will_recur:
+            self._end(str(first))
             return
         delay = min(timing.first_backoff * 2 ** min(self._streak - 1, 16), timing.longest_backoff)
         alone = self.restart(list(failures), now + delay)
+        self.fleet.count_as_recovering(list(failures) if alone else self.fleet.roles)
         self._listener.say(
-            f"{first}; restarting {'it' if alone else 'the lineup'} in {delay:g} s "
+            f"{first}; restarting {'it' if alone else 'the deployment'} in {delay:g} s "
             f"(attempt {self._streak} of {timing.max_restarts}). "
             f"See `omni-launch logs {self._run.name} {first.role}`."
         )

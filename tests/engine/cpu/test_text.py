@@ -93,5 +93,5 @@ def test_a_model_that_needs_more_of_attention_is_refused(tmp_path):
     with deployment(model, "--deploy-config", tmp_path / "deploy.yaml", wait=False) as served:
         served.wait_state("failed")
         assert served.process.wait(timeout=90) == 1
-        cause = served.output().partition("The first error in it: ")[2]
+        cause = served.output().partition("The cause: ")[2]
         assert "The CPU platform lacks what this stage needs: soft-capped attention scores" in cause

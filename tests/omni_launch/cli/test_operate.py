@@ -32,7 +32,7 @@ def test_one_run_needs_no_name(bench):
     assert table[3].split() == ["a", "0", "ready", str(status["roles"][1]["pid"]), "0"]
 
     assert bench.cli("logs", "a").stdout.splitlines()[1].startswith("arguments ['--headless'")
-    assert bench.cli("logs", "run", "a", "-n", "1").stdout.startswith("arguments")
+    assert bench.cli("logs", "run", "a", "-n", "1").stdout.endswith("] ready\n")
     everything = bench.cli("logs", "run").stdout
     assert {line.split(" | ")[0] for line in everything.splitlines()} == {"head", "a", "b"}
     assert "/health" not in everything

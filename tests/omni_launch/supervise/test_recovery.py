@@ -101,7 +101,7 @@ def test_head_that_stays_unwell_is_restarted(bench, monkeypatch, ailment, words)
         bench.wait("ready", head=1)
 
 
-def test_giving_up_names_the_earliest_failure_and_shows_its_log(bench):
+def test_giving_up_names_the_failure_that_ended_the_run_and_shows_its_log(bench):
     launcher = bench.launch(bench.split(), max_restarts=1)
     bench.wait("ready")
     bench.commit("exit")
@@ -110,10 +110,12 @@ def test_giving_up_names_the_earliest_failure_and_shows_its_log(bench):
 
     assert launcher.wait(30) == 1
     ending = bench.output().partition("Error: ")[2]
-    assert ending.startswith("run failed: stage exited with code 0.")
-    assert "  committing exit\n" in ending
-    assert "the last: head was killed by SIGSEGV" in ending
-    assert Run("run").status().reason == "stage exited with code 0"
+    assert ending.startswith("run failed: head was killed by SIGSEGV")
+    assert "  committing crash\n" in ending
+    assert "It gave up after 2 failures" in ending
+    status = Run("run").status()
+    assert [failure.role for failure in status.failures] == ["stage", "head"]
+    assert status.reason == f"head {status.failures[1].cause}"
     assert bench.leftovers() == []
 
 
@@ -126,7 +128,7 @@ def test_failed_start_names_the_error_that_scrolled_out_of_the_end_of_the_log(be
     ]
     lineup = Lineup((ProcessSpec("head", ("printf", "%s\\n", *lines)),))
     assert bench.launch(lineup, max_restarts=0).wait(30) == 1
-    assert "The first error in it: engine.CacheError: turn off prefix caching\n" in bench.output()
+    assert "the earliest exception is `engine.CacheError: turn off prefix caching`\n" in bench.output()
 
 
 def test_backoff_doubles_up_to_its_limit(bench):
