@@ -34,6 +34,17 @@ def export() -> None:
 @click.option("--secret", metavar="NAME", help="The Secret that holds the credentials.  [default: as --name]")
 @click.option("--gpu-resource", metavar="NAME", help="[default: nvidia.com/gpu, or amd.com/gpu on rocm]")
 @click.option("--model-cache", metavar="CLAIM", help="A PersistentVolumeClaim that keeps the downloaded models.")
+@click.option(
+    "--model-cache-access",
+    type=click.Choice(["ReadWriteMany", "ReadWriteOnce"]),
+    help="That claim's access mode. ReadWriteOnce keeps all pods on one node.",
+)
+@click.option("--model-cache-size", metavar="SIZE", help="Give each pod a claim of its own, such as 200Gi.")
+@click.option("--node-selector", metavar="KEY=VALUE", multiple=True, help="A label of the nodes with the GPUs.")
+@click.option("--toleration", metavar="KEY[=VALUE][:EFFECT]", multiple=True, help="A taint of those nodes.")
+@click.option("--image-pull-secret", metavar="NAME", multiple=True, help="A Secret for the image's registry.")
+@click.option("--disruption-budget", is_flag=True, help="Let no drain of a node evict a pod that serves.")
+@click.option("--pod-monitor", is_flag=True, help="Add a PodMonitor for the Prometheus Operator.")
 @click.option("--cpu-request", metavar="CORES", help="The CPU that each pod reserves, such as 8.")
 @click.option("--memory-request", metavar="SIZE", help="The memory that each pod reserves, such as 32Gi.")
 @click.option("--recreate", is_flag=True, help="Stop the old pod before its successor starts, to need no spare GPU.")
@@ -49,11 +60,13 @@ def kubernetes(serve_flags: tuple[str, ...], **options: Any) -> None:
         raise click.UsageError("Give a MODEL or --plan.")
 
     from omni_launch.export.application import ExportOptions
+    from omni_launch.export.image import release_to_check
     from omni_launch.export.manifests import manifests
     from omni_launch.export.quoting import manifest_yaml
     from omni_launch.export.workloads import arrange
     from omni_launch.launch.request import ServeRequest
 
+    options["target"] = release_to_check(options["image"], options["target"])
     as_dry_run = {"--layout": options["layout"], "--dry-run": ""}
     request = take(ServeRequest, options, serve_flags=serve_flags, launcher_options=as_dry_run)
     with request.cleanup:

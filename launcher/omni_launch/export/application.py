@@ -19,7 +19,14 @@ class ExportOptions:
     namespace: str | None
     secret: str | None
     gpu_resource: str | None
+    node_selector: Sequence[str]
+    toleration: Sequence[str]
+    image_pull_secret: Sequence[str]
+    disruption_budget: bool
+    pod_monitor: bool
     model_cache: str | None
+    model_cache_access: str | None
+    model_cache_size: str | None
     cpu_request: str | None
     memory_request: str | None
     recreate: bool
@@ -37,8 +44,8 @@ class Pod:
     devices: int
     shm_bytes: int
     node: str | None
-    settings_digest: str
-    """Changes when the pod has to be replaced for a changed deploy file to take effect."""
+    files: dict[str, str]
+    """By path under CONFIG_FOLDER."""
     linger_seconds: int
     """How long it goes on serving once it is to be deleted, before the launcher is told to stop."""
 
@@ -51,19 +58,31 @@ class SecretUse:
 
 
 @dataclass(frozen=True)
+class ModelCache:
+    shared_claim: str | None = None
+    """The user's. Without one, each pod gets its own, of `size`."""
+    size: str | None = None
+    binds_to_one_node: bool = False
+    """Whether all pods that mount one claim have to run on the same node."""
+
+
+@dataclass(frozen=True)
 class Application:
     name: str
     namespace: str | None
     image: str
     pods: list[Pod]
-    files: dict[str, str]
-    """By path under CONFIG_FOLDER."""
     variables: dict[str, str]
     secret: str
     secret_uses: list[SecretUse]
     gpu_resource: str
     requests: dict[str, str]
-    model_cache: str | None
+    node_labels: dict[str, str]
+    tolerations: list[dict[str, str]]
+    pull_secrets: list[str]
+    has_disruption_budget: bool
+    has_pod_monitor: bool
+    model_cache: ModelCache | None
     rolls: bool
     """Whether a new pod starts beside the old one."""
     http_port: int

@@ -16,13 +16,23 @@ LONGEST_NAME = 40
 _LABEL = "[a-z0-9]([a-z0-9-]*[a-z0-9])?"
 _SUBDOMAIN = rf"{_LABEL}(\.{_LABEL})*"
 _WORD = "[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
+_LABEL_KEY = f"({_SUBDOMAIN}/)?{_WORD}"
+_SIZE = (r"[0-9]+(\.[0-9]+)?([KMGT]i|[kMGT])", 12, "a size with its unit, such as 32Gi")
 _FORMS = {
     "--name": (f"(?=[a-z]){_LABEL}", LONGEST_NAME, "lower-case letters, digits and '-', a letter first"),
     "--namespace": (_LABEL, 63, "lower-case letters, digits and '-'"),
     "--secret": (_SUBDOMAIN, 253, "lower-case letters, digits, '-' and '.'"),
     "--model-cache": (_SUBDOMAIN, 253, "the name of a PersistentVolumeClaim"),
     "--cpu-request": (r"[0-9]+(\.[0-9]{1,3}|m)?", 12, "cores, such as 4, 0.5 or 500m"),
-    "--memory-request": (r"[0-9]+(\.[0-9]+)?([KMGT]i|[kMGT])", 12, "a size with its unit, such as 32Gi"),
+    "--memory-request": _SIZE,
+    "--model-cache-size": _SIZE,
+    "--image-pull-secret": (_SUBDOMAIN, 253, "the name of a Secret"),
+    "--node-selector": (f"{_LABEL_KEY}=({_WORD})?", 381, "a node's label as KEY=VALUE"),
+    "--toleration": (
+        f"{_LABEL_KEY}(=({_WORD})?)?(:(NoSchedule|PreferNoSchedule|NoExecute))?",
+        398,
+        "a taint as KEY[=VALUE][:NoSchedule|:PreferNoSchedule|:NoExecute]",
+    ),
     "--gpu-resource": (f"{_SUBDOMAIN}/{_WORD}", 253, "the form vendor.com/device"),
     "--image": (r"[A-Za-z0-9\[][A-Za-z0-9_.:/@+\[\]-]*", 4096, "the form [REGISTRY/]NAME[:TAG]"),
     "--place": (_WORD, 63, "a node's kubernetes.io/hostname label"),

@@ -1,34 +1,38 @@
 """Decides which pods a plan becomes and what each one runs."""
 
-import json
 import math
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from omni_config import CheckResult, Plan, ServeFlags, mask_argv
-from omni_config.model.keys import REPLICA_SETTINGS
 from omni_config.model.placement import FRONTEND, Placement
 from omni_config.text.wording import listing, printable
-from omni_config.text.yaml_output import to_yaml
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.describe import per_host
 from omni_launch.describe.groups import device_count, grouped, new_warnings, portable
-from omni_launch.describe.layout import DEFAULT_PORT, DEPLOY_FILE, LayoutOptions, plan_of
+from omni_launch.describe.layout import DEFAULT_PORT, LayoutOptions, plan_of
 from omni_launch.describe.variables import left_behind, travelling
-from omni_launch.export.application import CONFIG_FOLDER, POD_IP, Application, ExportOptions, Pod, master_service
-from omni_launch.export.quoting import digest, name_for, require_valid
+from omni_launch.export.application import (
+    CONFIG_FOLDER,
+    POD_IP,
+    Application,
+    ExportOptions,
+    ModelCache,
+    Pod,
+    master_service,
+)
+from omni_launch.export.image import release_notes
+from omni_launch.export.pod_files import DEPLOY_PATH, ENTRY_PATH, pod_files
+from omni_launch.export.quoting import name_for, require_valid
+from omni_launch.export.scheduling import node_labels, toleration
 from omni_launch.export.secrets import Secrets
 from omni_launch.machine.group import KILL_WAIT
-
-ENTRY_PATH = "pipelines/entry.yaml"
 
 _OWN_ADDRESS = f"$({POD_IP})"
 _GPU_RESOURCES = {"cuda": "nvidia.com/gpu", "rocm": "amd.com/gpu"}
 _STATUS_PORTS = (8081, 8082, 8083)
 # A Service goes on sending requests to a deleted pod for a moment.
 _UNLISTING_SECONDS = 5
-_CONFIG_MAP_BYTES = 2**20
 _PER_POD_FLAGS = ("stage_id", "headless", "omni_master_address", "omni_replica_address", "uds")
 
 
@@ -48,14 +52,12 @@ def arrange(checked: CheckResult, options: ExportOptions, environ: Mapping[str, 
 
     secrets = Secrets()
     engine_flags = placed.plan_flags.without("omni", "model", "host", "port", "omni_master_port")
-    deploy_file = (
-        _ignores(placed, plan, [model, *engine_flags]) + secrets.deploy_file(plan.deploy) if plan.deploy else None
-    )
-    files = _files(deploy_file, plan.pipeline_entry)
+    if plan.deploy:
+        secrets.deploy_file(plan.deploy)  # The keys are then numbered alike for every pod.
     common = [
         *("serve", *secrets.arguments([model, *engine_flags])),
-        *(["--deploy-config", f"{CONFIG_FOLDER}/{DEPLOY_FILE}"] if DEPLOY_FILE in files else []),
-        *(["--pipelines", f"{CONFIG_FOLDER}/{os.path.dirname(ENTRY_PATH)}"] if ENTRY_PATH in files else []),
+        *(["--deploy-config", DEPLOY_PATH] if plan.deploy else []),
+        *(["--pipelines", f"{CONFIG_FOLDER}/{os.path.dirname(ENTRY_PATH)}"] if plan.pipeline_entry else []),
         *("--platform", plan.platform, "--target", plan.target, "--layout", options.layout),
         *("--drain", f"{options.drain:g}", "--grace", f"{options.grace:g}", "--echo-logs"),
         *("--status-host", _OWN_ADDRESS, "--status-port", str(status_port)),
@@ -74,7 +76,7 @@ def arrange(checked: CheckResult, options: ExportOptions, environ: Mapping[str, 
                 device_count(placed, component) if stages else _frontend_devices(plan),
                 lineup.needs[component].shm_bytes,
                 nodes.get(component),
-                _settings_digest(plan, stages, is_head=is_head),
+                pod_files(placed, [model, *engine_flags], secrets, stages, is_head=is_head),
                 # A stage's launcher does not see the requests, so its pod outwaits the frontend's drain.
                 _UNLISTING_SECONDS + (0 if is_head else math.ceil(options.drain)),
             )
@@ -83,20 +85,26 @@ def arrange(checked: CheckResult, options: ExportOptions, environ: Mapping[str, 
     secret = name if options.secret is None else require_valid("--secret", options.secret)
     variables = secrets.variables(travelling(environ))
     requests = {"cpu": options.cpu_request, "memory": options.memory_request}
+    # Beside stages in other pods, a second frontend would divide them.
+    rolls = len(pods) == 1 and not options.recreate
+    may_span_nodes = len(set(nodes.values())) > 1 if nodes else len(pods) > 1 or rolls
     return Application(
         name=name,
         namespace=None if options.namespace is None else require_valid("--namespace", options.namespace),
         image=require_valid("--image", options.image),
         pods=pods,
-        files=files,
         variables=variables,
         secret=secret,
         secret_uses=secrets.uses(),
         gpu_resource=_gpu_resource(plan.platform, options.gpu_resource),
         requests={kind: require_valid(f"--{kind}-request", it) for kind, it in requests.items() if it is not None},
-        model_cache=None if options.model_cache is None else require_valid("--model-cache", options.model_cache),
-        # Beside stages in other pods, a second frontend would divide them.
-        rolls=len(pods) == 1 and not options.recreate,
+        node_labels=node_labels(options.node_selector),
+        tolerations=list(map(toleration, options.toleration)),
+        pull_secrets=[require_valid("--image-pull-secret", it) for it in options.image_pull_secret],
+        has_disruption_budget=options.disruption_budget,
+        has_pod_monitor=options.pod_monitor,
+        model_cache=_model_cache(options, nodes),
+        rolls=rolls,
         http_port=http_port,
         status_port=status_port,
         master_port=master_port,
@@ -105,6 +113,8 @@ def arrange(checked: CheckResult, options: ExportOptions, environ: Mapping[str, 
         warnings=new_warnings(checked, in_pods) if checked.placement is None else (),
         notes=[
             *(f"the Secret {secret} needs the key {key}: {origin}" for key, origin in secrets.origins.items()),
+            *release_notes(options.image, plan.target),
+            *_cache_notes(options, may_span_nodes=may_span_nodes),
             *_variable_notes(variables, left_behind(environ)),
             *_path_notes([model, *engine_flags]),
             *_frontend_notes(plan, placed_by_user=bool(nodes)),
@@ -158,39 +168,31 @@ def _frontend_devices(plan: Plan) -> int:
     return int(plan.platform != "cpu" and any(stage.execution_type != "diffusion" for stage in plan.stages))
 
 
-def _settings_digest(plan: Plan, stage_ids: Sequence[int], *, is_head: bool) -> str:
-    """Of the stored form, since a digest of a short credential would give it away."""
-    stored = plan.stored_form()
-    held = [stage for stage in stored["stages"] if stage["stage_id"] in stage_ids]
-    if is_head:
-        held += [_as_the_frontend_holds(stage) for stage in stored["stages"] if stage["stage_id"] not in stage_ids]
-    shared = {key: value for key, value in stored["deploy"].items() if key != "stages"}
-    return digest(json.dumps([held, shared, plan.pipeline_entry], default=str))
+def _model_cache(options: ExportOptions, nodes: Mapping[str, str]) -> ModelCache | None:
+    if options.model_cache_size is not None:
+        if options.model_cache is not None or options.model_cache_access is not None:
+            raise LaunchError("--model-cache-size makes new claims, so it takes no other --model-cache option.")
+        return ModelCache(size=require_valid("--model-cache-size", options.model_cache_size), binds_to_one_node=True)
+    if options.model_cache is None:
+        if options.model_cache_access is not None:
+            raise LaunchError("--model-cache-access describes the claim that --model-cache names: give that too.")
+        return None
+    is_once = options.model_cache_access == "ReadWriteOnce"
+    if is_once and len(set(nodes.values())) > 1:
+        raise LaunchError(
+            "--place names several nodes, and only one can mount a ReadWriteOnce claim: "
+            "use a ReadWriteMany claim, or give each pod its own with --model-cache-size."
+        )
+    return ModelCache(require_valid("--model-cache", options.model_cache), binds_to_one_node=is_once)
 
 
-def _as_the_frontend_holds(stage: Mapping[str, Any]) -> dict[str, Any]:
-    # The frontend admits media by the token budget, so a replica's may not shrink alone.
-    own = {*REPLICA_SETTINGS} - {"max_num_batched_tokens"}
-    engine_args = {key: value for key, value in stage["engine_args"].items() if key not in own}
-    return {**stage, "engine_args": engine_args, "memory_share": None, "env": None}
-
-
-def _ignores(placed: CheckResult, plan: Plan, flags: Sequence[str]) -> str:
-    """A bundled file draws no warnings, and its copy would: they would fail a strict check of the manifests."""
-    path = f"{CONFIG_FOLDER}/{DEPLOY_FILE}"
-    copy = placed.again(serve_flags=[*flags, "--deploy-config", path], texts={path: plan.deploy_yaml()})
-    before, after = ({it.rule for it in each.findings if it.severity == "warning"} for each in (placed, copy))
-    if not (rules := sorted(after - before)):
-        return ""
-    return f"# For settings of the engine's bundled file.\n# omni-config: ignore-file[{', '.join(rules)}]\n"
-
-
-def _files(deploy_file: str | None, entry: Mapping[str, Any] | None) -> dict[str, str]:
-    texts = {DEPLOY_FILE: deploy_file, ENTRY_PATH: to_yaml(entry) if entry else None}
-    files = {path: text for path, text in texts.items() if text}
-    if sum(len(text.encode()) for text in files.values()) > _CONFIG_MAP_BYTES:
-        raise LaunchError("The deploy file is larger than the 1 MiB that a ConfigMap holds.")
-    return files
+def _cache_notes(options: ExportOptions, *, may_span_nodes: bool) -> list[str]:
+    if options.model_cache is None or options.model_cache_access is not None or not may_span_nodes:
+        return []
+    return [
+        f"pods on different nodes may mount {options.model_cache} at once, so it must be ReadWriteMany; if it is not, "
+        "pass --model-cache-access ReadWriteOnce, which keeps them on one node"
+    ]
 
 
 def _gpu_resource(platform: str, typed: str | None) -> str:

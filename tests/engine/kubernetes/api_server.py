@@ -16,7 +16,8 @@ from tests.engine.cache import CACHE
 from tests.engine.deployment import free_port, wait_for
 from tests.engine.machines import unavailable
 
-_PACKAGES = ("kubernetes-server=1.34", "etcd")
+_PACKAGES = ("kubernetes-server=1.34", "kubernetes-client=1.34", "etcd")
+_PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl")
 _PLURALS = {"NetworkPolicy": "networkpolicies"}
 
 
@@ -25,13 +26,13 @@ def _programs():
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with prefix.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not all((prefix / "bin" / name).exists() for name in ("etcd", "kube-apiserver")):
+        if not all((prefix / "bin" / name).exists() for name in _PROGRAMS):
             if not shutil.which("micromamba"):
-                unavailable("micromamba is needed to install kube-apiserver and etcd from conda-forge")
+                unavailable("micromamba is needed to install Kubernetes and etcd from conda-forge")
             command = ["micromamba", "create", "--yes", "--prefix", prefix, "--channel", "conda-forge", *_PACKAGES]
             done = subprocess.run(command, capture_output=True, text=True)
             if done.returncode:
-                unavailable(f"micromamba could not install kube-apiserver and etcd: {done.stderr[-500:]}")
+                unavailable(f"micromamba could not install Kubernetes and etcd: {done.stderr[-500:]}")
     return prefix / "bin"
 
 
@@ -47,8 +48,30 @@ def _running(log, *command):
 
 
 class ApiServer:
-    def __init__(self, client):
-        self._client = client
+    def __init__(self, client, folder, token):
+        self._client, self._folder = client, folder
+        cluster = {"server": str(client.base_url), "certificate-authority": str(folder / "apiserver.crt")}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": "test", "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "current-context": "test",
+        }
+        (folder / "kubeconfig").write_text(yaml.safe_dump(config))
+        self._kubeconfig = f"--kubeconfig={folder / 'kubeconfig'}"
+
+    def kubectl(self, *arguments, text=None):
+        command = [_programs() / "kubectl", self._kubeconfig, f"--cache-dir={self._folder / 'cache'}", *arguments]
+        done = subprocess.run(command, input=text, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def deployment_controller(self):
+        """It makes the ReplicaSets that a rollback returns to. Nothing makes their pods."""
+        options = ["--controllers=deployment", "--leader-elect=false", "--secure-port=0", self._kubeconfig]
+        return _running(self._folder / "controller.log", _programs() / "kube-controller-manager", *options)
 
     def create(self, text, namespace, *, dry_run=False):
         """Send one YAML document as it was printed, so that the server's own parser reads it."""
@@ -93,7 +116,7 @@ def _object(kind, spec=None, **metadata):
 
 @contextmanager
 def api_server(folder):
-    programs, token = _programs(), secrets.token_hex(16)
+    tools, token = _programs(), secrets.token_hex(16)
     store, peers, port = f"http://127.0.0.1:{free_port()}", f"http://127.0.0.1:{free_port()}", free_port()
     (folder / "tokens.csv").write_text(f"{token},test,test,system:masters\n")
     key = folder / "accounts.key"
@@ -103,7 +126,7 @@ def api_server(folder):
         )
     )
     etcd = [
-        *(programs / "etcd", f"--data-dir={folder / 'etcd'}"),
+        *(tools / "etcd", f"--data-dir={folder / 'etcd'}"),
         *(f"--listen-client-urls={store}", f"--advertise-client-urls={store}"),
         *(
             f"--listen-peer-urls={peers}",
@@ -112,7 +135,7 @@ def api_server(folder):
         ),
     ]
     kube = [
-        *(programs / "kube-apiserver", f"--etcd-servers={store}", f"--cert-dir={folder}"),
+        *(tools / "kube-apiserver", f"--etcd-servers={store}", f"--cert-dir={folder}"),
         *("--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", f"--secure-port={port}"),
         *("--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/24"),
         *(f"--token-auth-file={folder / 'tokens.csv'}", "--authorization-mode=RBAC"),
@@ -136,4 +159,4 @@ def api_server(folder):
                 stack.callback(client.close)
                 return client if client.get("/readyz").is_success else None
 
-        yield ApiServer(wait_for(connect, "the API server", 180))
+        yield ApiServer(wait_for(connect, "the API server", 180), folder, token)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 import signal
 import time
 import wave
@@ -13,15 +14,21 @@ from click.testing import CliRunner
 from omni_launch.cli import main
 from tests.engine.deployment import START_TIMEOUT, wait_for
 from tests.engine.kubernetes.api_server import api_server
+from tests.engine.kubernetes.monitoring import metrics_in_use, metrics_on
 from tests.engine.machines import network
 from tests.engine.models import tiny
+from tests.manual import ROOT
 from tests.omni_launch.export import kubelet
 
 TTS = "Qwen/Qwen3-TTS-12Hz-1.7B-CustomVoice"
 AWKWARD = ["y", "1e3", "0o17", "~", "a: b #c", "x\n---\nkind: Pod\n", " \tlead\n", "$(POD_IP)", "\u2028é😀", "<<", "="]
 EXPORTS = {
     "shared": [TTS, "--model-cache", "hub", "--cpu-request", "0.5", "--memory-request", "32Gi"],
-    "split": [TTS, "--no-share-frontend"],
+    "split": [TTS, "--no-share-frontend", "--model-cache", "hub", "--model-cache-access", "ReadWriteOnce"],
+    "operated": [
+        *(TTS, "--node-selector", "example.com/gpu=h100", "--toleration", "team=speech:NoSchedule"),
+        *("--image-pull-secret", "registry", "--disruption-budget", "--model-cache-size", "100Gi"),
+    ],
     "single": [TTS, "--layout", "single"],
     "placed": [TTS, "--place", "frontend=node-1.example", "--place", "0,1=10.0.0.2"],
     "omni": ["Qwen/Qwen3-Omni-30B-A3B-Instruct", "--platform", "rocm", "--api-key", "k", "--namespace", "omni"],
@@ -48,6 +55,37 @@ def test_the_api_server_accepts(server, case):
     manifests = export(*EXPORTS[case])
     stored = server.apply(manifests, case)
     assert [each["kind"] for each in stored] == [each["kind"] for each in yaml.safe_load_all(manifests)]
+
+
+def test_a_rollback_returns_to_the_earlier_settings(server):
+    def kubectl(*arguments, text=None):
+        return server.kubectl("--namespace=rollback", *arguments, text=text)
+
+    def objects(kinds):
+        return json.loads(kubectl("get", kinds, "--output=json"))["items"]
+
+    def batch_size():
+        stored = objects("deployments,configmaps")
+        (text,) = kubelet.mounted_files(kubelet.pods(stored)["tts-frontend"], stored).values()
+        return yaml.safe_load(text)["stages"][0]["max_num_seqs"]
+
+    kubectl("create", "namespace", "rollback")
+    with server.deployment_controller():
+        for revision, size in enumerate((3, 5), 1):
+            kubectl("apply", "-f", "-", text=export(TTS, "--name", "tts", "--max-num-seqs", size))
+            wait_for(lambda revision=revision: len(objects("replicasets")) == revision, "the rollout")
+            assert batch_size() == size
+        kubectl("rollout", "undo", "deployment/tts-frontend")
+        assert batch_size() == 3
+
+
+def test_the_example_patch_applies(server, tmp_path):
+    shutil.copy(ROOT / "examples" / "kustomize" / "kustomization.yaml", tmp_path)
+    (tmp_path / "exported.yaml").write_text(export(TTS, "--name", "tts"))
+    stored = json.loads(server.kubectl("apply", "-k", tmp_path, "--dry-run=server", "--output=json"))["items"]
+    (pod,) = kubelet.pods(stored).values()
+    limits = pod["containers"][0]["resources"]["limits"]
+    assert (pod["runtimeClassName"], limits) == ("nvidia", {"memory": "64Gi", "nvidia.com/gpu": "1"})
 
 
 def test_the_validation_is_strict(server):
@@ -128,6 +166,8 @@ def test_the_containers_serve_and_the_stages_rejoin_a_new_frontend(tmp_path):
         frontend = start_frontend()
         assert_speaks()
         assert speak("typed")[0] == 401
+        pages = [client.request(frontend.url(port, "/metrics"))[1].decode() for port in ("http", "status")]
+        assert metrics_in_use() - metrics_on("\n".join(pages)) == set()
 
         frontend.machine.kill()
         machines.publish(master, None)

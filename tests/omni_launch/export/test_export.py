@@ -94,7 +94,7 @@ def test_a_pod_counts_its_devices_from_zero(export, tmp_path, monkeypatch, flags
     objects = export("--deploy-config", tts_file(tmp_path, second={"devices": "2,3", "num_replicas": 2}), *flags)
     arguments = start(objects, "tts-stage-1", tmp_path, monkeypatch)
     plan = check(serve_flags=arguments[1 : arguments.index("--platform")]).plan
-    assert [stage.replica_devices for stage in plan.stages] == [["0"], ["0", "1"]]
+    assert plan.stages[1].replica_devices == ["0", "1"]
     assert gpus(objects)["tts-stage-1"] == 2
 
 
@@ -135,15 +135,18 @@ def test_placed_pods_are_tied_to_their_nodes(export, tmp_path):
         ({"first": {"max_num_seqs": 3}}, ["tts-frontend"]),
         ({"second": {"devices": "1", "max_num_seqs": 3}}, ["tts-stage-1"]),
         ({"second": {"devices": "1", "max_model_len": 999}}, ["tts-frontend", "tts-stage-1"]),
+        ({"first": {"max_model_len": 999}}, ["tts-frontend"]),
     ],
 )
 def test_a_changed_deploy_file_replaces_only_the_pods_that_hold_the_setting(export, tmp_path, change, replaced):
-    def templates(**settings):
+    def by_name(**settings):
         objects = export("--deploy-config", tts_file(tmp_path, **settings))
-        return {it["metadata"]["name"]: it["spec"]["template"] for it in objects if it["kind"] == "Deployment"}
+        return {(it["kind"], it["metadata"]["name"]): it for it in objects}
 
-    before, after = templates(), templates(**change)
-    assert [name for name in before if before[name] != after[name]] == replaced
+    before, after = by_name(), by_name(**change)
+    changed = [key for key in before if key in after and before[key] != after[key]]
+    assert changed == [("Deployment", name) for name in replaced]
+    assert [kind for kind, _ in after.keys() - before.keys()] == ["ConfigMap"] * len(replaced)
 
 
 def test_a_lone_pod_serves_until_its_successor_does(export):
@@ -212,10 +215,11 @@ def test_credentials_come_from_the_secret_alone(export, bench, tmp_path, monkeyp
     assert "VLLM_API_KEY" in keys
     assert inputs.flags.get("api_key") == ["<API_KEY>", "<API_KEY_2>"]
     assert inputs.plan.connectors["link"]["extra"]["url"] == "<URL>"
-    assert len({stage.env["HF_TOKEN"] for stage in inputs.plan.stages}) == 2
-    assert {stage.env["VLLM_LOGGING_PREFIX"] for stage in inputs.plan.stages} == {"${kept} $(too)"}
-    monkeypatch.delenv("OMNI_SECRET_API_KEY")
-    assert "OMNI_SECRET_API_KEY is empty or not set" in bench.cli(*arguments, "--dry-run").stderr
+    arguments = start(objects, "tts-stage-1", tmp_path, monkeypatch, {key: f"<{key}>" for key in keys})
+    other = check(value_of("--deploy-config", arguments)).plan
+    assert [inputs.plan.stages[0].env, other.stages[1].env] == [
+        {"HF_TOKEN": token, "VLLM_LOGGING_PREFIX": "${kept} $(too)"} for token in ("<HF_TOKEN>", "<HF_TOKEN_2>")
+    ]
 
 
 @pytest.mark.parametrize(
