@@ -6,7 +6,7 @@ from typing import Any
 from omni_config.checkpoint.model_files import ModelFiles, well_known
 from omni_config.model.findings import Finding, Severity
 from omni_config.model.keys import SAMPLING
-from omni_config.model.nodes import Location, Node
+from omni_config.model.nodes import Location, Node, is_stage_number
 from omni_config.model.reasons import Reason
 from omni_config.model.unknowns import unless_unknown
 from omni_config.releases.history import change_of, has_the_model
@@ -106,6 +106,10 @@ def _deploy_entries(working: Working, root: Node) -> Iterator[Node]:
 def _check_stage_overrides(working: Working) -> None:
     for stage_id, overrides in read_stage_overrides(working).items():
         _check_engine_keys(working, overrides, f"stage {stage_id}", None)
+    flag = working.flags.nodes.get("stage_overrides")
+    for name, node in mapping_items(working.ledger, flag).items():
+        if not is_stage_number(name) and node.is_mapping:
+            _drop(working, node, "it is not the id of a stage", """write it as '{"0": {"max_num_seqs": 8}}'""")
 
 
 def _check_section(working: Working, settings: dict[Any, Node], known: Any, where: str) -> None:

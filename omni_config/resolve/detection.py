@@ -145,12 +145,21 @@ def _detect(working: Working, registry: Registry, files: ModelFiles) -> bool:
     typed_class = typed_class.get("model_class_name") if isinstance(typed_class, dict) else None
     typed_class = typed_class or _typed(working, "model_class_name")
     single_file = single_file_class(model, _typed(working, "model_class_name"))
+    if single_file and single_file not in working.release.table("models")["diffusion_classes"]:
+        single_file = None
     if single_file and not working.documents:
         _choose_generic(working, single_file, origin)
         return True
     key = known_key(working.release, registry, model)
     if key is None and not files.reachable:
         return False
+    if key is None and _needs_a_telling_name(working, files):
+        message = (
+            f"vLLM-Omni {working.release.version} cannot tell the type of `{model}`, whose config has no `model_type`"
+        )
+        advice = "name a file with `--deploy-config`, or give the model's folder its published name"
+        working.ledger.refuse(working.flags.model_node, "unknown-model", message, advice)
+        return True
     key = key or _registered_key(working, registry, files, files.config())
     if key in registry:
         _choose(working, registry, str(key), origin)
@@ -176,6 +185,18 @@ def _detect(working: Working, registry: Registry, files: ModelFiles) -> bool:
     else:
         refuse_model(working, model, config=files.config())
     return True
+
+
+def _needs_a_telling_name(working: Working, files: ModelFiles) -> bool:
+    """Without a deploy file, a release with untyped stages first looks for a bundled one, by type or else by name."""
+    release = working.release
+    if release.switches.typed_stages or working.documents or working.inputs.file or working.ledger.hidden_file:
+        return False
+    config = files.read("config.json")
+    if config is None or "model_type" in config or files.index() or files.problems:
+        return False
+    stems = [*(name.removesuffix(".yaml") for name in release.bundled), *release.names("stage_file_models")]
+    return _longest_key_in_name(release, files.model, stems) is None
 
 
 def _choose_without_its_entry(working: Working, key: str, origin: str) -> None:

@@ -92,6 +92,10 @@ def _stray(resolution: Resolution, link: Link) -> Finding | None:
         prefix = "from" if node.path[-2:-1] == ("input_connectors",) else "to"
         message = f"`{shorten(node.name)}` does not name a stage, so its connector is never used for that edge"
         advice = f"write `{prefix}_stage_N`, where N is a stage id" if link.definition else "write stage ids"
+        if not resolution.release.switches.typed_stages:
+            # Such a release takes any text for a stage's id.
+            message = f"`{shorten(node.name)}` does not name a stage"
+            return Finding.at(node, "stray-connector", message, severity="warning", help=advice)
         # The engine converts both ends of a transfer engine's edge, and gives up if it cannot.
         fails = link.transport in facts(resolution)["transfer_engines"] and is_stage_number(link.from_stage)
         # A stage with such a key among its inputs is set up as if it had none.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from omni_config.model.fates import Outcome
 from omni_config.model.findings import Finding, Fix
-from omni_config.model.nodes import Node
+from omni_config.model.nodes import Node, is_stage_number
 from omni_config.model.reasons import Reason
 from omni_config.model.rule_names import RuleName
 from omni_config.model.unknowns import known, unless_unknown
@@ -175,6 +175,9 @@ def _lost_entry(resolution: Resolution, entry: Node, fate: Outcome) -> Iterator[
         advice = f"write `stage_id: {place.value}`, without quotes"
         finding = Finding.at(place, "unknown-stage", message, severity="warning", help=advice, related=related)
         yield with_fix(finding, Fix("replace", (place,), int(place.value)), resolution)
+    elif entry.source.kind == "flag" and not is_stage_number(entry.name):
+        advice = """write it as '{"0": {"max_num_seqs": 8}}'"""
+        yield Finding.at(place, "unknown-stage", message, severity="warning", help=advice, related=related)
     else:
         advice = f"{missing}; was that meant?" if missing else "an entry cannot add a stage; remove it"
         yield Finding.at(place, "unknown-stage", message, severity="warning", help=advice, related=related)

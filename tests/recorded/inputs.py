@@ -14,6 +14,7 @@ NEEDS_MORE = {
     "invalid-extra",
     "invalid-device-id",
     "repeated-device",
+    "unsupported-by-model",
     "unsupported-host-weights",
     "host-weights-conflict",
 }

@@ -12,7 +12,7 @@ _ADDED_TO_EXTRAS = ("shm_threshold_bytes", "wakeup_scope")
 
 def plan_differences(resolution, config):
     plan = resolution.plan
-    model_type = plan.pipeline if resolution.is_generic else resolution.release.entry(plan.pipeline).model_type
+    model_type = resolution.pipeline.written.get("model_type", plan.pipeline)
     ours = {"pipeline": model_type, "stages": len(plan.stages)}
     theirs = {"pipeline": config["pipeline"], "stages": len(config["stages"])}
     yield from differences("plan", ours, theirs)
@@ -28,6 +28,9 @@ def plan_differences(resolution, config):
         args = {key: value for key, value in fields.pop("engine_args").items() if key not in _RESHAPED}
         yield from differences(f"stage {stage.stage_id}", fields, {name: expected[name] for name in fields})
         passed = _SET_AT_START_UP | expected["engine_args"]
+        if resolution.is_generic and not passed.get("model_class_name"):
+            # Some releases leave it to the stage to read the class from the model.
+            passed |= dict.fromkeys(("model_arch", "model_class_name"), resolution.pipeline.model_arch)
         yield from differences(f"stage {stage.stage_id}", args, _narrowed(passed, args))
 
 

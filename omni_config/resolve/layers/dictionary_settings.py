@@ -94,7 +94,7 @@ class DictionarySettings(EngineSettings):
             elif self._spec(key) is None:
                 detail = f"{KIND_WORDS[self._kind]} does not read it"
                 self._ledger.ignore(self._nodes.pop(key), Reason.NOT_PASSED_ON, detail, self._id)
-            elif node.is_null:
+            elif node.is_null or (key == "env" and node.as_written() == []):
                 self._ledger.unset(self._nodes.pop(key), self._id)
 
     def _prefer_real_names(self) -> None:

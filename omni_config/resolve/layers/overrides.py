@@ -31,7 +31,9 @@ def read_stage_overrides(working: Working) -> dict[int, Overrides]:
         working.ledger.unset(flag)
     by_stage: dict[int, Overrides] = {}
     for name, node in flag.value.items() if flag and flag.value else ():
-        if not is_stage_number(name):
+        if not is_stage_number(name) and node.is_mapping and not working.release.switches.typed_stages:
+            working.ledger.ignore(node, Reason.UNKNOWN_STAGE, f"{show(name)} is not the id of a stage")
+        elif not is_stage_number(name):
             available = f"; the pipeline has {working.stage_list()}" if working.pipeline else ""
             message = f"`--stage-overrides` is keyed by stage id, and {show(name)} is not one{available}"
             working.ledger.refuse(node, "invalid-stage-id", message, """write it as '{"0": {"max_num_seqs": 8}}'""")

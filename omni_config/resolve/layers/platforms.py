@@ -21,7 +21,8 @@ _NOT_FIELDS = ("engine_args", "runtime", "stage_id")
 
 def apply_platform(working: Working, entries: dict[Any, StageEntry]) -> None:
     ledger, platform = working.ledger, working.inputs.platform
-    sections = mapping_items(ledger, working.merged.get("platforms"))
+    read = mapping_items if working.release.switches.typed_stages else strict_mapping_items
+    sections = read(ledger, working.merged.get("platforms"), may_be_null=True)
     for name, section in sections.items():
         if name != platform:
             ledger.ignore(section, Reason.OTHER_PLATFORM, f"the platform is {platform}")

@@ -9,7 +9,7 @@ import pytest
 from omni_config.resolve.inputs import Inputs
 from omni_config.resolve.resolver import resolve
 from tests.engine.config.comparison import Comparison
-from tests.engine.config.oracle import BUNDLED, RefusedError, engine_config, stub_model
+from tests.engine.config.oracle import BUNDLED, IS_TYPED, RefusedError, engine_config, stub_model
 from tests.generated_inputs import GENERIC, generate
 from tests.omni_config.rules.examples import write_files
 from tests.recorded.inputs import DIFFUSERS_INDEX, model_for
@@ -97,8 +97,13 @@ LOADER_CASES = [
 ]
 
 
+NOT_REPRODUCED_FOR_DICTIONARIES = ("\\${", "stage_id: 0, engine_extras: []")
+
+
 @pytest.mark.parametrize("text", LOADER_CASES, ids=lambda text: text.removeprefix(STAGE).strip()[:50])
 def test_yaml_loader(text, folder, target):
+    if not IS_TYPED and any(oddity in text for oddity in NOT_REPRODUCED_FOR_DICTIONARIES):
+        pytest.skip("docs/releases.md lists this difference")
     (folder / "case.yaml").write_bytes(text.encode())
     comparison = Comparison(model_for(folder, "qwen3_tts"), ["--deploy-config", "case.yaml"], "cuda", target)
     assert comparison.disagreements() == []
@@ -183,7 +188,9 @@ MODELS = {
 def test_model_detection(name, folder, target):
     model = stub_model(folder / "detected" / name, **MODELS[name])
     write_files(folder / "detected" / name, dict.fromkeys(OTHER_FILES.get(name, []), "{}"))
-    assert_same_pipeline(model, [], target)
+    # Where stages start from dictionaries, whatever is unknown gets a diffusion stage, which then finds no class.
+    fails_later = not IS_TYPED and name in ("unloadable-config", "text-model")
+    assert_same_pipeline(model, [], target, fails_later)
 
 
 @pytest.mark.parametrize("class_name", ["AnimaPipeline", "AnimaModularPipeline", "NewPipeline"])
@@ -194,10 +201,14 @@ def test_model_that_is_one_file(class_name, folder, target):
     assert_same_pipeline(str(file), ["--model-class-name", class_name], target)
 
 
-def assert_same_pipeline(model, flags, target):
+def assert_same_pipeline(model, flags, target, fails_later=False):
     try:
         expected = engine_config(model, flags)["pipeline"]
     except RefusedError:
         expected = None
-    plan = resolve(Inputs(model=model, serve_flags=flags, target=target)).plan
-    assert (plan and plan.pipeline) == expected
+    resolution = resolve(Inputs(model=model, serve_flags=flags, target=target))
+    if fails_later:
+        assert (expected, resolution.plan) == (GENERIC, None)
+    else:
+        # A variant that has no key of its own goes by the key that leads to it.
+        assert (resolution.plan and resolution.pipeline.written.get("model_type", GENERIC)) == expected
