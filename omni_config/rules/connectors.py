@@ -59,6 +59,11 @@ def _class_name(resolution: Resolution, definition: Node) -> Iterator[Finding]:
     message = f"{quoted(node)} is not a connector class, so the stages that use `{definition.name}` cannot start"
     advice = did_you_mean(meant) or f"the classes are {listing(sorted(classes))}"
     finding = Finding.at(node, "unknown-connector-class", message, help=advice)
+    if not (resolution.release.switches.connectors_without_chunks or resolution.async_chunk):
+        # The engine may never build it.
+        finding = Finding.at(
+            node, finding.rule, f"{quoted(node)} is not a connector class", severity="warning", help=advice
+        )
     yield with_fix(finding, Fix("replace", (node,), meant), resolution) if meant else finding
 
 

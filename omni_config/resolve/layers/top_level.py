@@ -19,7 +19,10 @@ def read_top_level(working: Working) -> None:
     for key, node in working.merged.items():
         if key in _READ_ELSEWHERE:
             continue
-        if key not in working.release.names("top_level"):
+        if key == "modes" and not working.release.switches.typed_stages:
+            # It can leave stages out, which the plan does not show.
+            working.ledger.use(node)
+        elif key not in working.release.names("top_level"):
             ignore_top_level(working, node)
         elif node.unknown or _is_valid(working, key, node):
             working.top_level[key] = node
