@@ -46,7 +46,8 @@ test-engine: engine
 
 test-matrix: engine
 	PATH="$(ENGINE)/bin:$$PATH:$(dir $(UV))" pytest -q --durations 15 -m matrix $(ENGINE_TESTS)
-	for target in $(OLDER_TARGETS); do $(MAKE) test-engine TARGET=$$target ENGINE_TESTS="$(COMPILER_TESTS)" || exit 1; done
+	for target in $(OLDER_TARGETS); do \
+		DIFFERENTIAL_SEEDS=100 $(MAKE) test-engine TARGET=$$target ENGINE_TESTS="$(COMPILER_TESTS)" || exit 1; done
 
 record: engine
 	$(ENGINE)/bin/python -m tests.engine.config.record

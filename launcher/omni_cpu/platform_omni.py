@@ -24,6 +24,10 @@ class OmniCpuPlatform(TorchCpuPlatform, OmniPlatform):
         return "omni_cpu.workers.CpuGenerationWorker"
 
     @classmethod
+    def get_default_stage_config_path(cls) -> str:
+        return "vllm_omni/deploy"
+
+    @classmethod
     def get_diffusion_attn_backend_cls(cls, selected_backend: str | None, head_size: int, **_: Any) -> str:
         if selected_backend is not None and selected_backend.upper() != "TORCH_SDPA":
             logger.warning_once("The CPU platform uses PyTorch attention in place of %s.", selected_backend)

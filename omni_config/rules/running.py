@@ -62,7 +62,7 @@ def _running(resolution: Resolution, stage: ResolvedStage, path: KeyPath) -> Any
     value: Any
     given = nested(resolution.settings(stage))
     if key == "duplex_session":
-        fields = resolution.release.table("sections")[key]
+        fields = resolution.release.table("sections").get(key, {})
         value = {name: field.get("default") for name, field in fields.items()}
     elif key == "num_gpus":
         value = stage.world_size

@@ -44,7 +44,11 @@ def resolve(model, args):
     kwargs = {key: value for key, value in args.get_explicit_kwargs_dict().items() if key != "model"}
     merge = mock.Mock(wraps=config_factory.merge_pipeline_deploy)
     try:
-        with mock.patch.object(config_factory, "merge_pipeline_deploy", merge):
+        with (
+            mock.patch.object(config_factory, "merge_pipeline_deploy", merge),
+            # It parses the whole file again, only to look for `modes`, which no input here has.
+            mock.patch("vllm_omni.entrypoints.utils.filter_stages", lambda path, stages, flags: stages),
+        ):
             _Engine(model, **kwargs)
     except _ResolvedError as resolved:
         path, stages, policy = resolved.args
@@ -146,4 +150,4 @@ def _diffusion_arguments(given):
     config = OmniDiffusionConfig.from_kwargs(**copy.deepcopy(given))
     passed = {key: value for key, value in normalize_omni_diffusion_kwargs(given).items() if key in _DIFFUSION_KEYS}
     passed = {key: value for key, value in passed.items() if value is not None and key not in ("host", "port")}
-    return passed | {"parallel_config": config.parallel_config, "num_gpus": config.num_gpus}
+    return passed | {"parallel_config": config.parallel_config, "num_gpus": config.parallel_config.world_size}
