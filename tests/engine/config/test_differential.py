@@ -195,6 +195,8 @@ def test_model_detection(name, folder, target):
 
 @pytest.mark.parametrize("class_name", ["AnimaPipeline", "AnimaModularPipeline", "NewPipeline"])
 def test_model_that_is_one_file(class_name, folder, target):
+    if not IS_TYPED:
+        pytest.skip("this release serves no model that is one file")
     # The name `balanced` would otherwise select the pipeline `lance`.
     file = folder / ("plain.safetensors" if class_name == "NewPipeline" else "balanced.safetensors")
     file.touch()
