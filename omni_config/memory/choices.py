@@ -48,7 +48,7 @@ def given_up(layout: Layout) -> list[str]:
             losses.append(f"concurrency: {label} {shortfall}")
         host = gib(setup.option.footprint.host_bytes * setup.option.world_size * len(setup.devices))
         effects = (effect for key, effect in _OFFLOADS.items() if key in changes)
-        losses += [f"speed: on {label}, {effect}, which takes {host} of host memory" for effect in effects]
+        losses += [f"speed: on {label}, {effect}, with {host} of weights in host memory" for effect in effects]
     if layout.is_tight:
         losses.append("headroom: a large request may run out of memory")
     return losses

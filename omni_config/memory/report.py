@@ -34,7 +34,7 @@ class StageFit:
     requests_at_once: int | None = None
     """Of full length, on all replicas together."""
     host_gib: float | None = None
-    """What offload takes of the host's memory, for all ranks and replicas."""
+    """The weights that offload keeps in host memory, for all ranks and replicas."""
     unknown: str | None = None
 
 

@@ -39,7 +39,7 @@ def fit_text(
     for stage in fit.stages:
         if stage.host_gib:
             parts.append(
-                text(f"Offload takes up to {stage.host_gib:.1f} GiB of host memory for stage {stage.stage_id}.")
+                text(f"Offload keeps {stage.host_gib:.1f} GiB of the weights of stage {stage.stage_id} in host memory.")
             )
     if comparisons:
         parts += ["", table(["Stage", "Figure", "Logged", "Ours"], map(_comparison_row, comparisons))]

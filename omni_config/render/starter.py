@@ -5,10 +5,10 @@ from typing import Any
 
 from omni_config.analysis import analyse
 from omni_config.model.findings import ConfigError
-from omni_config.model.plan import Plan
 from omni_config.model.reasons import Reason
+from omni_config.model.unknowns import with_unknown_as_text
 from omni_config.project.deployment import Deployment
-from omni_config.releases.release import Release
+from omni_config.resolve.fold import Fold
 from omni_config.resolve.resolution import Resolution
 from omni_config.text.wording import printable
 from omni_config.text.yaml_output import deploy_yaml
@@ -16,36 +16,38 @@ from omni_config.text.yaml_output import deploy_yaml
 
 def starting_file(deployment: Deployment) -> str | None:
     """None if the engine reads no deploy file for this model. Raises ConfigError if the model does not resolve."""
-    resolution, plan = _resolved(deployment)
+    resolution = _resolved(deployment)
     if resolution.is_generic and not resolution.release.switches.generic_diffusion_reads_file:
         return None
-    return _header(plan, resolution.release) + deploy_yaml(_values(resolution, plan))
+    return _header(resolution) + deploy_yaml(_values(resolution))
 
 
 def starting_values(deployment: Deployment) -> dict[str, Any]:
     """What `starting_file` writes out."""
-    return _values(*_resolved(deployment))
+    return _values(_resolved(deployment))
 
 
-def _resolved(deployment: Deployment) -> tuple[Resolution, Plan]:
+def _resolved(deployment: Deployment) -> Resolution:
     analysis = analyse(deployment)
     resolution = analysis.resolution
-    if resolution.plan is None and resolution.pipeline is not None and not resolution.documents:
+    if not resolution.resolves and resolution.pipeline is not None and not resolution.documents:
         # Without a bundled file, nothing turns off the streaming that this pipeline lacks.
         analysis = analysis.again(serve_flags=["--no-async-chunk"])
         resolution = analysis.resolution
-    if resolution.plan is None:
+    if not resolution.resolves:
         raise ConfigError(analysis.findings)
-    return resolution, resolution.plan
+    return resolution
 
 
-def _values(resolution: Resolution, plan: Plan) -> dict[str, Any]:
+def _values(resolution: Resolution) -> dict[str, Any]:
+    """Not from the plan, whose import would be a quarter of the time of `fit -o`."""
+    folded = with_unknown_as_text(Fold(resolution).deploy())
     connectors: dict[str, object] = {}
-    deploy: dict[str, Any] = {key: connectors if key == "connectors" else value for key, value in plan.deploy.items()}
+    deploy: dict[str, Any] = {key: connectors if key == "connectors" else value for key, value in folded.items()}
     if resolution.lacks_session_mode:
         deploy = {"pipeline": deploy["pipeline"], "session_mode": "turn"} | deploy
     if not resolution.documents:
-        deploy["stages"] = _one_device_each(plan)
+        deploy["stages"] = _one_device_each(resolution)
     unread = {fate.stage_id for fate in resolution.ledger.unread if fate.reason == Reason.NO_PAGED_CACHE}
     deploy["stages"] = [
         {
@@ -56,17 +58,21 @@ def _values(resolution: Resolution, plan: Plan) -> dict[str, Any]:
         for stage in deploy["stages"]
     ]
     read = resolution.release.table("facts")["connector_extras"]
-    for name, connector in plan.connectors.items():
-        extra = {key: value for key, value in connector["extra"].items() if key in read}
-        connectors[name] = {"name": connector["name"]} | ({"extra": extra} if extra else {})
+    for link in resolution.links:
+        if link.connector is not None and link.definition is not None:
+            written = with_unknown_as_text(link.definition.as_written().get("extra", {}))
+            extra = {key: value for key, value in written.items() if key in read}
+            connectors[link.connector] = {"name": link.transport} | ({"extra": extra} if extra else {})
     return {key: value for key, value in deploy.items() if key != "connectors" or connectors}
 
 
-def _one_device_each(plan: Plan) -> list[dict[str, object]]:
-    return [{"stage_id": stage.stage_id, "devices": str(stage.stage_id)} for stage in plan.stages]
+def _one_device_each(resolution: Resolution) -> list[dict[str, object]]:
+    return [{"stage_id": stage.stage_id, "devices": str(stage.stage_id)} for stage in resolution.stages]
 
 
-def _header(plan: Plan, release: Release) -> str:
+def _header(resolution: Resolution) -> str:
+    plan, release = resolution.plan, resolution.release
+    assert plan is not None
     model = shlex.quote(printable(plan.model or "MODEL"))
     command = f"vllm serve {model} --omni"
     if plan.pipeline_entry or plan.platform == "cpu":

@@ -101,7 +101,10 @@ def test_requests_at_once_are_within_the_batch_limit_and_the_cache(fit, limit, a
 
 
 def test_offload_says_how_much_host_memory_it_takes(fit):
-    assert "44.0 GiB of host memory" in fit("image", "--gpus=40", "--", "--enable-cpu-offload").stdout
+    assert (
+        "44.0 GiB of the weights of stage 0 in host memory"
+        in fit("image", "--gpus=40", "--", "--enable-cpu-offload").stdout
+    )
 
 
 def test_only_an_unknown_that_moves_memory_makes_the_verdict_unknown(fit, tmp_path):
