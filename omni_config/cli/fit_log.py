@@ -7,7 +7,9 @@ from typing import Any
 import click
 
 from omni_config.analysis import Analysis
+from omni_config.checkpoint.hub import Hub
 from omni_config.cli.inputs import analysis_or_exit
+from omni_config.diagnosis.rebuilding import rebuilt
 from omni_config.logs.files import open_log
 from omni_config.logs.reader import read_starts
 from omni_config.logs.start import Start
@@ -34,6 +36,9 @@ def named_or_logged(names: Sequence[str], options: Mapping[str, Any], start: Sta
     """Where nothing is named, the deployment is the one that the log tells of."""
     if names or options["model"] or options["serve_flags"]:
         return analysis_or_exit(names, options)
+    if analysis := rebuilt(start, options):
+        # A diagnosis stays off the network, but the headers may be on the hub alone.
+        return analysis.again(hub=Hub())
     return analysis_or_exit(names, {**options, "model": start.model})
 
 

@@ -76,7 +76,7 @@ def _of_setup(setup: Setup, resolution: Resolution) -> Iterator[tuple[str, Any, 
     stage, changes, footprint = setup.option.stage, setup.option.changes, setup.option.footprint
     weights = gib(footprint.likely_weights)
     # The file should name each stage that it starts.
-    is_unlisted = stage.listed_at is None and resolution.documents and not resolution.is_generic
+    is_unlisted = stage.listed_at is None and not resolution.is_generic
     is_default = resolution.is_generic and setup.devices == [tuple(range(setup.option.world_size))]
     if is_unlisted or (setup.moves and not (is_default and stage.nodes["devices"].source.kind == "pipeline")):
         devices = ",".join(str(index) for replica in setup.devices for index in replica)

@@ -21,6 +21,7 @@ from omni_config.text.yaml_output import Interpolation, deploy_yaml
 
 SIGNATURE = "# Written by `omni-config fit`"
 _REPLACED_WHOLE = ("runtime", "parallel_config")
+_NESTED = (*_REPLACED_WHOLE, "engine_extras")
 
 Reasons = dict[KeyPath, str]
 
@@ -82,7 +83,7 @@ def _as_deploy_file(resolution: Resolution, choices: Sequence[Choice], folder: P
         winner = stage.nodes.get(key) if base is not None else None
         # Only the spelling and section that win today are sure to win again.
         is_on_the_stage = winner and winner.source.kind == "deploy" and winner.address[0] is not None
-        path = winner.path if winner and is_on_the_stage else ("stages", stage.stage_id, key)
+        path = winner.path if winner and is_on_the_stage else _path_in(values, stage.stage_id, key)
         if resolution.release.must_nest(key, stage.topology.kind) and "parallel_config" not in path:
             nested = (it for it in stage.nodes.values() if it.source.kind == "deploy" and "parallel_config" in it.path)
             winner = next(nested, None) if base is not None else None
@@ -92,6 +93,13 @@ def _as_deploy_file(resolution: Resolution, choices: Sequence[Choice], folder: P
             holder |= _written(resolution, winner)
         holder[path[-1]], reasons[path] = value, reason
     return values, reasons
+
+
+def _path_in(values: dict[str, Any], stage_id: int, key: str) -> KeyPath:
+    """Where written-out values have the key already, since a nested spelling wins over the plain one."""
+    entry = _holder(values, ("stages", stage_id, key))
+    nested = [name for name in _NESTED if key in (entry.get(name) or ())]
+    return ("stages", stage_id, *nested[:1], key)
 
 
 def _base(resolution: Resolution, folder: Path) -> str | None:

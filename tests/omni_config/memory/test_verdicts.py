@@ -157,3 +157,9 @@ def test_a_log_that_is_of_no_use(fit, tmp_path, content, says):
     write_files(tmp_path, {"engine.log": content})
     result = fit(SPEECH, "--gpus=24", "--log=engine.log")
     assert (result.exit_code, says in result.stderr) == (2, True)
+
+
+def test_with_nothing_named_the_deployment_is_that_of_the_log(fit, tmp_path):
+    write_files(tmp_path, {"engine.log": log_of(arguments=", 'max_num_seqs': 3")})
+    answer = report(fit, "--log=engine.log", "--gpus=24")
+    assert (answer["model"], answer["stages"][0]["max_num_seqs"]) == (SPEECH, 3)

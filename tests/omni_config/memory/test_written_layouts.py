@@ -74,3 +74,19 @@ def test_a_cache_of_fixed_size_grows(folder):
 def test_a_stage_that_the_release_runs_one_request_at_a_time_stays_so(folder):
     result = write(folder, "Qwen/Qwen2.5-Omni-7B", "2xH100", "--concurrency=8")
     assert "gave up concurrency: stage 0 (thinker) runs 1 request at once, not 8" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "target"),
+    [
+        pytest.param("step_audio_2", "0.30.0", id="no bundled file"),
+        pytest.param("hunyuan_image_3_moe", "0.32.0rc1", id="a bundled degree under parallel_config"),
+    ],
+)
+def test_values_that_are_written_out_do_not_undo_the_layout(tmp_path, pipeline, target):
+    for part in ("", "codec", "transformer"):
+        stubs.write_tensors(tmp_path / "m" / part / "model.safetensors", stubs.matrices({"layers.{}.weight": 2}))
+    stubs.write_json(tmp_path / "m" / "config.json", stubs.attention(16, 4, 16))
+    inputs = ["--model=m", f"--pipeline={pipeline}", f"--target={target}", "--gpus=24"]
+    assert invoke(tmp_path, "fit", *inputs, "-o", "out.yaml").exit_code == 0
+    assert invoke(tmp_path, "check", "out.yaml", *inputs, "--strict").exit_code == 0
