@@ -88,7 +88,7 @@ stages:
       attention: llm_config
       parts:
         - {file: ema, tensors: ^language_model, role: transformer}
-        - {file: ema, tensors: ^(?!language_model)}
+        - {file: ema, tensors: '^(?!language_model)'}
         - {file: ae, whole: .}
   bagel_think: *bagel
   bagel_single_stage:

@@ -33,8 +33,9 @@ def write_atomically(path: str | Path, text: str, *, new_mode: int = 0o666) -> N
             stream.write(content)
             stream.flush()
             if before:
-                with contextlib.suppress(PermissionError):
-                    os.chown(draft, before.st_uid, before.st_gid)
+                if hasattr(os, "chown"):  # Windows has no such owners.
+                    with contextlib.suppress(PermissionError):
+                        os.chown(draft, before.st_uid, before.st_gid)
                 os.chmod(draft, stat.S_IMODE(before.st_mode))
             os.fsync(descriptor)
         os.replace(draft, target)

@@ -58,14 +58,17 @@ class Pins:
             names = list(filter(is_a_requirement_file, names))
             listed = [name for pattern in REQUIREMENT_FILES for name in names if fnmatchcase(name, pattern)]
             if "requirements" in folders:
-                listed += [f"requirements/{name}" for name in self._tree.entries(f"{folder}/requirements")[1]]
-            pins = (pin for name in listed for pin in self._in_file(f"{folder}/{name}"))
+                listed += [
+                    os.path.join("requirements", name)
+                    for name in self._tree.entries(os.path.join(folder, "requirements"))[1]
+                ]
+            pins = (pin for name in listed for pin in self._in_file(os.path.join(folder, name)))
             self._by_folder[folder] = next(pins, None) or self._of_dockerfiles_in(folder)
         return self._by_folder[folder]
 
     def _of_dockerfiles_in(self, folder: str) -> Pin | None:
         names = [name for name in self._tree.entries(folder)[1] if "erfile" in name.lower()]
-        paths = [f"{folder}/{name}" for name in names if kind_by_name(name) == "dockerfile"]
+        paths = [os.path.join(folder, name) for name in names if kind_by_name(name) == "dockerfile"]
         return _agreed([pin for path in paths for pin in self._in_file(path)])
 
     def _of_image(self, image: str) -> Pin | None:

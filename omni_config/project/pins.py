@@ -1,5 +1,6 @@
 """How a requirement, a lock file or an image's name asks for a release of vLLM-Omni."""
 
+import os
 import re
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, NamedTuple
@@ -93,9 +94,9 @@ def version_of_ref(ref: str) -> str:
 
 
 def is_a_requirement_file(path: str) -> bool:
-    name = path.rpartition("/")[2]
+    folder, name = os.path.split(path)
     if name.endswith((".txt", ".in", ".toml")):
-        return path.endswith(f"/requirements/{name}") or any(fnmatchcase(name, it) for it in REQUIREMENT_FILES)
+        return os.path.basename(folder) == "requirements" or any(fnmatchcase(name, it) for it in REQUIREMENT_FILES)
     return name in REQUIREMENT_FILES
 
 
@@ -103,7 +104,7 @@ def may_hold_a_pin(path: str, content: bytes) -> bool:
     """False for most files, which then need no reader."""
     if is_a_requirement_file(path):
         return b"omni" in content or len(content) > limits.FILE_BYTES
-    if "erfile" in path.rpartition("/")[2].lower():
+    if "erfile" in os.path.basename(path).lower():
         return b"omni" in content or b"requirements" in content
     if b"vllm-omni" not in content and b"vllm_omni" not in content:
         return False

@@ -103,7 +103,7 @@ class RevisionTree(Tree):
     def __init__(self, revision: Revision) -> None:
         super().__init__(str(revision.top), self._read)
         self._revision = revision
-        self._paths = {f"{self.root}/{name}": name for name in revision.files()}
+        self._paths = {os.path.join(self.root, *name.split("/")): name for name in revision.files()}
         self._folders: dict[str, tuple[set[str], set[str]]] = {}
         for path in self._paths:
             is_file = True

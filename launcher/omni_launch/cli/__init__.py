@@ -25,6 +25,7 @@ _COMMANDS = {
     "weights": "omni_launch.cli.weights",
     "export": "omni_launch.cli.export",
 }
+_NEED_LINUX = ("status", "logs", "stop", "restart", "apply", "weights")
 
 
 class _LaunchCommands(click.Group):
@@ -46,5 +47,7 @@ class _LaunchCommands(click.Group):
 @click.version_option(package_name="omni-config", prog_name="omni-launch")
 def main() -> None:
     """Run a checked deployment on vLLM-Omni, supervise it, and leave nothing behind."""
+    if click.get_current_context().invoked_subcommand in _NEED_LINUX and not sys.platform.startswith("linux"):
+        raise click.ClickException("vLLM-Omni runs on Linux only, so there are no runs here.")
     if os.getpid() == 1:  # The kernel drops a container's SIGTERM until there is a handler.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

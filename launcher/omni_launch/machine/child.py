@@ -1,6 +1,5 @@
 """The first process of a role: starting it, and reading its output and its exit code."""
 
-import fcntl
 import os
 import re
 import subprocess
@@ -30,6 +29,8 @@ def start_cold(
 
 class Child:
     def __init__(self, start: Start, argv: list[str], env: dict[str, str], trace: Trace) -> None:
+        import fcntl  # Windows lacks it, and a dry run imports this module.
+
         self._pipe, writer = os.pipe()
         try:
             with suppress(OSError):

@@ -4,7 +4,6 @@ The engine sizes a cache by how the whole device's memory changes while it loads
 its own stages, but a headless stage takes none.
 """
 
-import fcntl
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -24,6 +23,8 @@ class DeviceLocks:
 
     def try_take(self, spec: ProcessSpec) -> str | None:
         """Lock all of a role's devices, or none and return one that is busy."""
+        import fcntl  # Windows lacks it, and a dry run imports this module.
+
         self.release(spec.name)
         held = self._held[spec.name] = []
         folder = Path(os.environ.get(_FOLDER_VARIABLE) or _ENGINES_FOLDER)

@@ -109,6 +109,8 @@ def _take_path(path: str) -> ExitStack:
 
 
 def _claim(sockets: ExitStack, name: str) -> bool:
+    if not hasattr(socket, "AF_UNIX"):  # On Windows only a dry run works.
+        return True
     try:
         claim = sockets.enter_context(socket.socket(socket.AF_UNIX))
         claim.bind(f"\0omni-launch/{name}")

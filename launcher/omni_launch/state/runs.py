@@ -1,6 +1,5 @@
 """The runs on this machine: their records and their names."""
 
-import fcntl
 import itertools
 import json
 import os
@@ -123,6 +122,8 @@ class Run:
 
     def elsewhere(self) -> str | None:
         """The host of the run's launcher, if that lives out of this one's sight and shares the state folder."""
+        import fcntl  # Windows lacks it, and a dry run imports this module.
+
         record = self.record()
         if record.launcher.machine == proc.machine_id() or record.status.ended:
             return None
@@ -253,6 +254,8 @@ class Run:
             return next(call.answers(), None) if call else None
 
     def _take_lock(self) -> bool:
+        import fcntl
+
         for folder in (self.folder.parent.parent, self.folder.parent, self.folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._locks.append(owner_only(str(self.folder / "lock"), os.O_RDWR | os.O_CREAT))

@@ -1,6 +1,5 @@
 """Let one stage at a time start against a store."""
 
-import fcntl
 import os
 import time
 from collections.abc import Collection
@@ -44,6 +43,8 @@ class Admission:
         return f"the admission lock on {folders.describe_lock(busy)}"
 
     def leave(self, role: str) -> None:
+        import fcntl  # Windows lacks it, and a dry run imports this module.
+
         for descriptor in self._held.pop(role, {}).values():
             # Closing alone would leave the lock with any child that was forked meanwhile.
             fcntl.flock(descriptor, fcntl.LOCK_UN)
@@ -51,6 +52,8 @@ class Admission:
 
     def _lock_all(self, role: str, roots: Collection[Path]) -> Path | None:
         """Lock every root or none, so that two launchers cannot each hold half. Returns a root that is busy."""
+        import fcntl
+
         locks = self._held[role] = {}
         for root in sorted(set(roots)):
             try:

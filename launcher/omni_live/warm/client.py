@@ -3,7 +3,6 @@
 import ctypes
 import json
 import os
-import resource
 import socket
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -71,6 +70,8 @@ class Template:
         self, argv: Sequence[str], env: Mapping[str, str], descriptors: Mapping[int, int], *, new_session: bool = False
     ) -> int:
         """Start a child of this process and return its pid. `descriptors` maps the child's numbers to ours."""
+        import resource  # Windows lacks it, and a dry run imports this module.
+
         ours, theirs = socket_pair()
         ours.settimeout(ANSWER_WAIT)
         try:

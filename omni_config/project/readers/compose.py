@@ -1,6 +1,5 @@
 """The services of a Compose file."""
 
-import os
 from contextlib import suppress
 from dataclasses import replace
 
@@ -129,7 +128,7 @@ class _Service:
                 mounts += short_volume(self._from_here(self._text(volume)), self._host)
             else:
                 source = self._from_here(self._text(volume["source"]))
-                if volume["type"].plain == "bind" and source.known and not os.path.isabs(source.value):
+                if volume["type"].plain == "bind" and source.known and not source.value.startswith("/"):
                     source = Text.of("./") + source
                 mounts += bind(source, self._text(volume["target"]), self._host)
         for use in (item for entry in self._all("configs") for item in entry.items):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -130,7 +131,7 @@ class _Build:
         is_folder = last.value.endswith(("/", ".")) or len(paths) > 1 or target == files.folders[0]
         for path in paths:
             is_named_anew = self._context.tree.is_folder(path) or not is_folder
-            yield Mount(target if is_named_anew else os.path.join(target, os.path.basename(path)), path, merges=True)
+            yield Mount(target if is_named_anew else posixpath.join(target, os.path.basename(path)), path, merges=True)
 
     def _matching(self, pattern: str) -> list[str]:
         if "*" not in pattern and "?" not in pattern:
