@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ import click
 from omni_config.analysis import Analysis, analyse, at_home, without_repeats
 from omni_config.cli.options import TakesServeFlags, input_options, place_option, reader_for, wants_color
 from omni_config.locate import Located, locate
-from omni_config.model.findings import NamingError
+from omni_config.model.findings import Finding, NamingError
+from omni_config.model.nodes import Location
 from omni_config.releases.flag_parser import ServeFlags
 from omni_config.report import machine
 from omni_config.report.annotated import format_findings, summary
@@ -47,8 +49,9 @@ def command(
 ) -> None:
     """Find what cannot start, and what has no effect.
 
-    Checks deploy files, the serve commands in scripts, Dockerfiles, Compose files, Kubernetes manifests and systemd
-    units, the folders that hold them, or just a model and flags. With none of these, it checks the current folder.
+    Checks deploy files, the serve commands in scripts, Dockerfiles, Compose files, Kubernetes manifests, systemd units,
+    GitHub workflows and Python files, the folders that hold them, or just a model and flags. With none of these, it
+    checks the current folder.
     Exits with 1 if there is an error, and with 2 on bad usage or if there is nothing to check.
     """
     if (unsafe_fixes or diff) and not fix:
@@ -114,7 +117,7 @@ def _mention_skipped(located: Located) -> None:
         click.echo(harmless(f"skipped {_some_of(found.templates)}, which Helm has yet to render: {advice}"), err=True)
 
 
-def _some_of(paths: Sequence[Path]) -> str:
+def _some_of(paths: Sequence[Path | Location]) -> str:
     names = [str(path) for path in paths[:_MOST_SKIPPED_NAMED]]
     if len(paths) > len(names):
         names.append(f"{len(paths) - len(names)} more")
@@ -129,6 +132,8 @@ def _print(analyses: Sequence[Analysis], form: str, located: Located) -> None:
         at_home(it, analysis.deployment) if needs_files else it for analysis in analyses for it in analysis.findings
     ]
     findings = without_repeats([*placed, *located.notes])
+    if not needs_files:
+        findings = _with_each_note_once(findings)
     if form == "json":
         click.echo(machine.format_json(findings, [str(path) for path in (*found.skipped, *found.templates)]))
     elif form == "sarif":
@@ -142,6 +147,21 @@ def _print(analyses: Sequence[Analysis], form: str, located: Located) -> None:
             click.echo(format_findings(findings, wants_color(), tree.read) + "\n", color=True)
         files = {os.path.abspath(path) for path in (*found.files, *(it.file for it in located.deployments)) if path}
         click.echo(summary(findings) + (f" in {counted(len(files), 'file')}" if files else ""))
+
+
+def _with_each_note_once(findings: Sequence[Finding]) -> list[Finding]:
+    """A note that is about no setting reads the same for many deployments, so the first names the others."""
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        is_general = finding.severity == "note" and finding.node is None
+        groups.setdefault((finding.rule, finding.message) if is_general else id(finding), []).append(finding)
+    said = []
+    for first, *others in groups.values():
+        if places := [Location(it.file, it.line) for it in others if it.file]:
+            also = f"the same holds at {_some_of(places)}"
+            first = replace(first, help=f"{first.help}; {also}" if first.help else also)
+        said.append(first)
+    return said
 
 
 def _fails(analysis: Analysis, strict: bool | None) -> bool:

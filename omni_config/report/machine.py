@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from omni_config.model.findings import Finding, Related
@@ -50,9 +51,8 @@ def path_from(root: str, place: Finding | Related) -> str | None:
     if place.file is None or not os.path.isfile(place.file):
         return None
     for resolve in (os.path.abspath, os.path.realpath):
-        path = os.path.relpath(resolve(place.file), resolve(root))
-        if not path.startswith("../"):
-            return path
+        if (path := Path(resolve(place.file))).is_relative_to(resolve(root)):
+            return path.relative_to(resolve(root)).as_posix()
     return os.path.abspath(place.file)
 
 
