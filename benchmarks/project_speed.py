@@ -66,10 +66,31 @@ spec:
       volumes: [{{name: files, configMap: {{name: files-{number}}}}}]
 """
 UNIT = "[Service]\nEnvironment=CUDA_VISIBLE_DEVICES=0\nExecStart=/opt/venv/bin/{serve} --deploy-config deploy.yaml\n"
-KINDS = {"serve.sh": SCRIPT, "Dockerfile": DOCKERFILE, "compose.yaml": COMPOSE, "k8s.yaml": MANIFEST, "a.service": UNIT}
-# Of twenty other files, four are of a kind that has to be opened.
+PROGRAM = """\
+import os
+import subprocess
+
+HERE = os.path.dirname(__file__)
+
+
+def start(eager):
+    command = "{serve}".split() + ["--deploy-config", os.path.join(HERE, "deploy.yaml")]
+    if eager:
+        command.append("--enforce-eager")
+    return subprocess.Popen(command)
+"""
+KINDS = {
+    "serve.sh": SCRIPT,
+    "Dockerfile": DOCKERFILE,
+    "compose.yaml": COMPOSE,
+    "k8s.yaml": MANIFEST,
+    "a.service": UNIT,
+    "start.py": PROGRAM,
+}
+# Of twenty other files, sixteen are of a kind that has to be opened. One in twelve of the Python files uses the engine.
 OTHERS = [
-    *[(".py", "import os\n" * 200)] * 12,
+    *[(".py", "import os\n" * 200)] * 11,
+    (".py", "from vllm_omni.outputs import OmniRequestOutput\n" + "import os\n" * 200),
     *[(".md", "Some words.\n" * 200), (".json", "[0]\n")] * 2,
     (".yaml", "kind: Pod\nspec:\n  containers:\n" + "    - {name: web, image: nginx}\n" * 30),
     (".yml", "jobs:\n" + "  - run: make test\n" * 60),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from omni_config.analysis import Analysis, analyse
 from omni_config.checkpoint.hub import Hub
 from omni_config.locate import locate_one
-from omni_config.model.findings import ConfigError, Finding
+from omni_config.model.findings import ConfigError, Finding, refusal
 from omni_config.model.launcher_options import LauncherOptions
 from omni_config.model.occupancy import Demand
 from omni_config.model.placement import Placement, Route
@@ -87,10 +87,14 @@ def compile_plan(
     pipelines: Sequence[str | Path] = (),
     serve_flags: Sequence[str] = (),
     place: Sequence[str] = (),
+    **keywords: Any,
 ) -> Plan:
-    """What the engine would run. Raises ConfigError if its resolver would refuse, or the pipeline is unknown."""
+    """What the engine would run. Raises ConfigError if its resolver would refuse, or the pipeline is unknown.
+
+    `keywords` are those of `Omni(...)`, in the place of `serve_flags`.
+    """
     options = _options(model, pipeline, platform, target, gpus, pipelines, serve_flags, place)
-    analysis = analyse(locate_one([] if file is None else [file], options))
+    analysis = analyse(locate_one([] if file is None else [file], options | _as_a_call(keywords, serve_flags)))
     if analysis.resolution.plan is None:
         raise ConfigError(analysis.errors or analysis.findings)
     return analysis.resolution.plan
@@ -111,18 +115,21 @@ def check(
     guess: bool = True,
     texts: Mapping[str, str] | None = None,
     launcher_options: Mapping[str, str] | None = None,
+    **keywords: Any,
 ) -> CheckResult:
     """Everything that is wrong with a deployment. Bad input is a finding, never an exception.
 
     `launched` says that `omni-launch` runs it. `texts`, by path, are read in place of those files.
     Without `guess`, no pipeline is taken from a name alone.
     `launcher_options` are the further options of its `omni-launch serve` command, such as `{"--layout": "split"}`.
+    `keywords` are those of `Omni(...)`, in the place of `serve_flags`.
     """
     options = _options(model, pipeline, platform, target, gpus, pipelines, serve_flags, place)
     options |= {"launched": launched, "guess": guess}
     if launcher_options is not None:
         options |= {"launched": True, "launcher_options": LauncherOptions(launcher_options)}
     try:
+        options |= _as_a_call(keywords, serve_flags)
         deployment = locate_one([] if file is None else [file], options, read=reader_with(dict((texts or {}).items())))
     except ConfigError as error:
         return CheckResult(error.findings, None)
@@ -150,6 +157,17 @@ def release_switches(target: str | None = None, pipelines: Sequence[str | Path] 
 def _options(*values: object) -> dict[str, Any]:
     names = ("model", "pipeline", "platform", "target", "gpus", "pipelines", "serve_flags", "place")
     return dict(zip(names, values, strict=True))
+
+
+def _as_a_call(keywords: Mapping[str, Any], serve_flags: Sequence[str]) -> dict[str, Any]:
+    if not keywords:
+        return {}
+    if serve_flags:
+        message = f"give `serve_flags` or the keywords of `Omni(...)`, such as `{next(iter(keywords))}`, but not both"
+        raise refusal(None, "conflicting-flags", message)
+    from omni_config.releases.keywords import call_with
+
+    return {"call": call_with(keywords)}
 
 
 def _presented(analysis: Analysis) -> CheckResult:

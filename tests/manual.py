@@ -14,7 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 NEED_THE_ENGINE = ("rehearse.md", "serve-and-change.md", "make-it-faster.md")
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-FILE_NAME = re.compile(r"# (\S+\.(?:yaml|toml|sh|log))\n")
+FILE_NAME = re.compile(r"# (\S+\.(?:yaml|toml|sh|py|log))\n")
 AUTHOR = {f"GIT_{who}_{what}": "reader" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 
 

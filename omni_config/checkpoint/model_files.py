@@ -3,6 +3,7 @@
 import fnmatch
 import json
 import os
+import re
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -56,6 +57,22 @@ def well_known(model: str) -> dict[str, Any] | None:
         return None
     ids, name = _hub_models(), model.lower()
     return ids.get(name) or next((ids[it] for it in ids if "*" in it and fnmatch.fnmatchcase(name, it)), None)
+
+
+def namesake(name: str) -> str | None:
+    """The well-known hub id that a folder, a third party's copy or a served name is called after."""
+    words, models = _words(name), _hub_models()
+    by_words = {_words(model.rpartition("/")[2]): model for model in models}
+    if inside := [known for known in by_words if fnmatch.fnmatchcase(words, f"*{known}*")]:
+        return by_words[max(inside, key=len)]
+    # A short form, such as `qwen3-omni`, counts if all that start with it are of the first one's family.
+    longer = [model for known, model in by_words.items() if known.startswith(words) and words.count("-") > 2]
+    families = ["".join(models[model].values()) for model in longer]
+    return longer[0] if longer and all(it.startswith(families[0]) for it in families) else None
+
+
+def _words(name: str) -> str:
+    return f"-{'-'.join(re.findall(r'[a-z0-9*]+', name.lower()))}-"
 
 
 @cache

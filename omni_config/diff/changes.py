@@ -97,7 +97,7 @@ def _as_written(node: Node) -> Setting:
 
 
 def _shows_in_the_plan(dest: str, resolution: Resolution) -> bool:
-    flag = resolution.release.flags[dest]
+    flag = resolution.flags.descriptions[dest]
     is_for_stages_alone = flag.get("for_stages") and not flag.get("for_server") and not is_credential(dest)
     return bool(dest in _IN_THE_PLAN or dest in REPLICA_SETTINGS or is_for_stages_alone)
 

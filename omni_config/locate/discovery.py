@@ -19,7 +19,7 @@ from omni_config.project.kinds import (
     may_serve,
 )
 from omni_config.project.pins import is_a_requirement_file
-from omni_config.project.tree import Tree
+from omni_config.project.tree import Tree, path_within
 from omni_config.sources.files import decode, parse_document
 
 _WORTH_PARSING_TWICE = 100_000
@@ -33,6 +33,7 @@ _DEFINES_CONNECTORS = re.compile(_KEY % "connectors", re.MULTILINE)
 # Pipeline entries, plans and Kubernetes manifests can hold stages too.
 _SURELY_OTHER = re.compile(_KEY % "entry_version|plan_version|apiVersion", re.MULTILINE)
 _KUBERNETES_OBJECT = re.compile(_KEY % "apiVersion", re.MULTILINE)
+_LOOKS_LIKE_A_DEPLOYMENT = rb"vllm[-_]omni|--omni|omni-launch|stage_id|\bbase_config:|(?m:^pipeline: *\S)"
 _TOP_LEVEL_MODEL_TYPE = re.compile(r"^model_type[ \t]*:", re.MULTILINE)
 
 
@@ -43,14 +44,16 @@ class Found:
         self.holders: list[tuple[Path, str]] = []
         """Files that may hold a command, each with its kind."""
         self.skipped: list[Path] = []
-        """YAML that is no deploy file, and whatever else was named."""
+        """What was named or looks like a deployment, and is none."""
         self.templates: list[Path] = []
         self.named: set[Path] = set()
         """The files that the user chose one by one, and so has to hear about if they cannot be read."""
+        self.of_interest: set[Path] = set()
+        """Those, and the YAML that looks like a deployment. Of any other file that is skipped, nothing is said."""
 
     def skip_idle(self, in_use: Container[str]) -> None:
-        """Of the files that might have held a command and had none, the user hears if they are YAML or were named."""
-        idle = [path for path, _ in self.holders if path in self.named or path.suffix in YAML_SUFFIXES]
+        """Of the files that might have held a command and had none, the user hears of those of interest."""
+        idle = [path for path, _ in self.holders if path in self.of_interest]
         self.skipped = [path for path in (*self.skipped, *idle) if os.path.abspath(path) not in in_use]
 
     def among(self, paths: Container[str]) -> "Found":
@@ -83,7 +86,7 @@ def search(paths: Sequence[Path], tree: Tree, settings: SettingsFinder, *, as_fo
         for path in filter(_is_searched_for, tree.walk(full)) if is_folder else [full]:
             if path not in seen and not (as_found and not _is_searched_for(path)):
                 seen.add(path)
-                shown = named / path[len(full) :].lstrip("/") if is_folder else named
+                shown = named / path_within(path, full) if is_folder else named
                 _sort_in(shown, path, tree, settings, found, chosen=not (is_folder or as_found), alone=len(paths) == 1)
     return found
 
@@ -99,9 +102,9 @@ def glanced_at(tree: Tree) -> list[str]:
             elif name.startswith(".env") or name.endswith(".env") or is_a_requirement_file(f"{folder}/{name}"):
                 likely.append((folder, name))
             elif (kind := kind_by_name(f"{folder}/{name}")) not in (None, "markdown"):
-                (possible if kind == "bare" else likely).append((folder, name))
+                (possible if kind in ("bare", "python") else likely).append((folder, name))
     chosen = likely + possible if len(possible) <= _MOST_GLANCED_AT else likely
-    return [f"{folder}/{name}" for folder, name in chosen]
+    return [f"{folder}{os.sep}{name}" for folder, name in chosen]
 
 
 def _is_searched_for(path: str) -> bool:
@@ -122,18 +125,27 @@ def _sort_in(
     serves = kind is not None and (may_serve(kind, content or b"") or is_compose_overlay(path))
     if not chosen and (not (is_yaml or serves) or tree.is_ignored(path) or settings.for_file(shown).excludes(shown)):
         return
+    if chosen or (is_yaml and kind != "workflow" and re.search(_LOOKS_LIKE_A_DEPLOYMENT, content or b"")):
+        found.of_interest.add(shown)
     if content is None and kind_by_name(path) not in (None, "bare", "manifest"):
         found.holders.append((shown, kind_by_name(path) or ""))
     elif content is None:
         found.files.append(shown)
     elif is_template(path, content, tree):
-        found.templates.append(shown)
+        if shown in found.of_interest or _is_in_a_chart_that_serves(path, tree):
+            found.templates.append(shown)
     elif kind is not None and (serves or chosen):
         found.holders.append((shown, kind))
     elif kind is None and _is_deploy_file(content, shown, chosen, alone):
         found.files.append(shown)
-    else:
+    elif shown in found.of_interest:
         found.skipped.append(shown)
+
+
+def _is_in_a_chart_that_serves(template: str, tree: Tree) -> bool:
+    """Its command or its image may stand in the chart's values."""
+    values = (tree.content(os.path.join(folder, "values.yaml")) for folder in tree.folders_above(template))
+    return any(re.search(_LOOKS_LIKE_A_DEPLOYMENT, content) for content in values if content)
 
 
 def is_deploy_text(content: bytes) -> bool:

@@ -118,7 +118,7 @@ def locate_one(
     if project.tree.is_folder(full):
         deployments = project.gather(search([path], project.tree, project.finder))
     elif is_regular and kind_of(full, project.tree.content(full) or b""):
-        if not options.keys().isdisjoint({"serve_flags", "place"}):
+        if not options.keys().isdisjoint({"serve_flags", "call", "place"}):
             raise NamingError(f"{path} has its own flags: give no others")
         deployments = project.deployments_in(path)
         if full in project.unreadable:

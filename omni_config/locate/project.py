@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from omni_config.project.revisions import Revision
 
 # With one of these, the user describes a command of their own.
-_OWN_COMMAND = {"model", "pipeline", "serve_flags", "place"}
+_OWN_COMMAND = {"model", "pipeline", "serve_flags", "call", "place"}
 
 
 class Project:

@@ -1,9 +1,10 @@
 """What a script or a manifest says beyond the bare words of a command."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from omni_config.model.nodes import Location
+from omni_config.model.nodes import Location, Node, Unknown
 
 SECRET_REFERENCE = re.compile(r"\$\((OMNI_SECRET_\w+)\)$")
 """What `omni-launch serve --secrets-from-env` replaces by the variable's value."""
@@ -25,6 +26,14 @@ class Argument(str):
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Argument, (str(self), self.location, self.unknown, self.optional)
+
+
+class Call(NamedTuple):
+    """The arguments of `Omni(...)` or `AsyncOmni(...)`."""
+
+    keywords: Mapping[str, Node]
+    further: Unknown | None = None
+    """A `**` argument whose keys are known only at run time."""
 
 
 class GpuCount(NamedTuple):

@@ -45,6 +45,7 @@ class Reason(StrEnum):
     REDUNDANT_EDGE = "redundant-edge"
     DROPPED_OVERRIDE = "dropped-override"  # `--stage-overrides` cannot set that key
     INERT_FLAG = "inert-flag"
+    STRAY_KEYWORD = "stray-keyword"  # the constructor takes any keyword, and nothing reads this one
     GENERIC_DIFFUSION = "generic-diffusion"
     STRATEGY_KEY = "strategy-key"
 

@@ -104,6 +104,7 @@ RuleName = Literal[
     "unknown-failure",
     "unknown-flag",
     "unknown-key",
+    "unknown-keyword",
     "unknown-memory",
     "unknown-model",
     "unknown-pipeline",

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from omni_config.model.command_line import GpuCount
+from omni_config.model.command_line import Call, GpuCount
 from omni_config.model.nodes import Location
 from omni_config.project.filesystem import Filesystem
 from omni_config.project.pins import Pin
 from omni_config.project.words import Text, Variables
 
-Program = Literal["vllm", "vllm-omni", "api_server", "omni-launch"]
+Program = Literal["vllm", "vllm-omni", "api_server", "omni-launch", "call"]
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,10 @@ class Command:
     place: Location
     """Where the program is named."""
     arguments: tuple[Text, ...]
-    """What follows `serve`."""
+    """What follows `serve`. Of a call, the texts among its arguments."""
     surroundings: Surroundings
     callers: tuple[Location, ...] = ()
     """The commands that run the script in which it stands, the outermost first."""
     cut_off: Text | None = None
     """A flag on a following line that the shell takes for a command of its own."""
+    call: Call | None = None

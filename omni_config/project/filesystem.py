@@ -2,6 +2,7 @@
 
 import errno
 import os
+import posixpath
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -9,8 +10,8 @@ from pathlib import Path
 
 from omni_config.model import limits
 from omni_config.model.findings import ConfigError
-from omni_config.project.kinds import is_manifest
-from omni_config.project.tree import Tree, is_inside
+from omni_config.project.kinds import YAML_SUFFIXES, is_manifest
+from omni_config.project.tree import Tree, is_inside, path_within
 from omni_config.project.words import Text
 from omni_config.sources.files import OutOfSight, Reader, Relocated, decode
 
@@ -49,8 +50,10 @@ class Filesystem:
 
     def absolute(self, path: str) -> str:
         """From the first working folder in which it exists."""
+        if not self.is_host:
+            return posixpath.normpath(posixpath.join(self.folders[0], path))
         paths = [os.path.normpath(os.path.join(folder, path)) for folder in self.folders]
-        return next((it for it in paths if self.tree.exists(it)), paths[0]) if self.is_host else paths[0]
+        return next((it for it in paths if self.tree.exists(it)), paths[0])
 
     def entering(self, folder: Text) -> "Filesystem":
         if folder.known is None or folder.value.startswith(("~", "-")):
@@ -58,7 +61,7 @@ class Filesystem:
         path = self.absolute(folder.value)
         if self.is_host and not (self.tree.is_folder(path) and is_inside(path, self.tree.root)):
             # Relative paths are then looked up in the repository, and so are the absolute ones below that folder.
-            is_checkout = folder.value.startswith("/") and path != "/"
+            is_checkout = folder.value.startswith("/") and path != os.path.abspath(os.sep)
             checkouts = [Mount(path, it, merges=True) for it in reversed(self.folders) if is_checkout]
             return self.entering_unknown().with_mounts(*checkouts)
         return replace(self, folders=(path,))
@@ -80,7 +83,7 @@ class Filesystem:
         full, verdict = self.absolute(path), None
         for mount in reversed(self.mounts):
             if is_inside(full, mount.target):
-                found = self._in_mount(mount, full[len(mount.target) :].lstrip("/"))
+                found = self._in_mount(mount, path_within(full, mount.target))
                 if not mount.merges or isinstance(found, str | Text):
                     return found
                 verdict = verdict or found
@@ -88,13 +91,19 @@ class Filesystem:
             return verdict
         if self.tree.exists(full):
             return full
-        return self._missing(full) if is_inside(full, self.tree.root) else None
+        return self._missing(full) if is_inside(full, self.tree.root) else self._in_a_checkout(full)
+
+    def _in_a_checkout(self, path: str) -> str | None:
+        """A server's path for a YAML file that ends in one of ours: the repository is checked out there."""
+        parts = Path(path).parts[1:] if path.endswith(YAML_SUFFIXES) else ()
+        endings = [os.path.join(self.tree.root, *parts[start:]) for start in range(len(parts))]
+        return next((it for it in endings if self.tree.content(it) is not None and not self.tree.is_ignored(it)), None)
 
     def reader(self, read: Reader | None = None) -> Reader:
         """Reads files by the names that the command has for them. `read` stands in for the tree's own reader."""
 
         def read_as_the_command(path: Path) -> bytes:
-            found = self.find(str(path))
+            found = self.find(path.as_posix())
             if isinstance(found, Text):
                 if found.withheld().value != found.value:
                     raise OutOfSight(errno.ENOENT, "out of sight")
@@ -125,7 +134,7 @@ class Filesystem:
             return source.get(rest, Missing("the volume has no such file"))
         if not isinstance(source, str):
             return None if rest or (source and source.unknown) else source
-        path = os.path.join(source, rest) if rest else source
+        path = os.path.join(source, *rest.split("/")) if rest else source
         if self.tree.exists(path):
             return path
         is_expected_here = is_inside(path, self.tree.root) and self.tree.is_folder(os.path.dirname(path))

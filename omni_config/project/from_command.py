@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from omni_config.model.command_line import Argument
+from omni_config.model.command_line import Argument, Call
 from omni_config.model.gpus import parse_gpus
 from omni_config.model.launcher_options import LauncherOptions
 from omni_config.model.nodes import Unknown
+from omni_config.model.unknowns import UnknownNode
 from omni_config.project.command import Command
 from omni_config.project.deployment import Deployment
 from omni_config.project.filesystem import Filesystem
@@ -35,6 +36,8 @@ def deployment_of(command: Command, base: Deployment) -> Deployment:
         own, unknown = _launcher_inputs(options, around.files, base.inputs)
         if target := options.get("--target", [Text()])[-1].known:
             pin = Pin(target, options["--target"][-1].location)
+    elif command.call is not None:
+        own, words = {"call": _with_files_found(command.call, around.files)}, []
     implied = (platform for name, platform in _PLATFORM_OF_VARIABLE.items() if name in around.environment)
     gpus = visible_gpus(around.environment, around.gpus)
     environment = {name: it if is_credential(name) else it.withheld() for name, it in around.environment.items()}
@@ -80,7 +83,7 @@ def _arguments(words: Sequence[Text], files: Filesystem) -> list[Argument]:
             found = files.find(inline.value) if "/" in inline.value or inline is word else None
             if name.value.replace("_", "-") in _OTHER_FILE_FLAGS and files.find(inline.value) is None:
                 unknown = inline.value
-            elif isinstance(found, str) and any(files.tree.exists(f"{found}/{it}") for it in _MODEL_FILES):
+            elif isinstance(found, str) and _is_a_model(found, files):
                 text = text.removesuffix(inline.value) + files.tree.label(found)
         arguments.append(Argument(text, word.location, unknown, word.is_optional))
     return arguments
@@ -88,6 +91,23 @@ def _arguments(words: Sequence[Text], files: Filesystem) -> list[Argument]:
 
 def _argument(word: Text) -> Argument:
     return Argument(word.shown, word.location, next(iter(word.unknown), None), word.is_optional)
+
+
+def _is_a_model(folder: str, files: Filesystem) -> bool:
+    return any(files.tree.exists(os.path.join(folder, name)) for name in _MODEL_FILES)
+
+
+def _with_files_found(call: Call, files: Filesystem) -> Call:
+    keywords = dict(call.keywords)
+    for name, node in call.keywords.items():
+        if isinstance(path := node.as_written(), str):
+            if name == "model" and isinstance(found := files.find(path), str) and _is_a_model(found, files):
+                keywords[name] = node.holding(files.tree.label(found))
+            elif f"--{name}".replace("_", "-") in _OTHER_FILE_FLAGS and files.find(path) is None:
+                keywords[name] = UnknownNode(
+                    Unknown((name,), path, node.location), node.location, node.source, node.path
+                )
+    return call._replace(keywords=keywords)
 
 
 def _as_many(gpus: str, count: int) -> str:

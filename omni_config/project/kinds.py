@@ -1,5 +1,6 @@
 """Tells from a file's name and a glance at its bytes which reader it needs, without importing one."""
 
+import os
 import re
 
 from omni_config.project.tree import Tree
@@ -13,6 +14,7 @@ _KIND_OF_SUFFIX = {
     **dict.fromkeys(("yaml", "yml"), "manifest"),
     **dict.fromkeys(("md", "markdown", "mdx"), "markdown"),
     **dict.fromkeys(("dockerfile", "containerfile"), "dockerfile"),
+    "py": "python",
     "service": "unit",
     "conf": "unit",
 }
@@ -20,12 +22,17 @@ _KIND_OF_SUFFIX = {
 _SHEBANG = rb"(\xef\xbb\xbf)?#!.*\b(ba|da|k|z)?sh\b"
 _KUBERNETES = rb"""(?m)^[ \t{-]*["']?containers["']?[ \t]*:|[{,] *"?containers"?:"""
 _COMPOSE = rb"""(?m)^["']?services["']?[ \t]*:"""
+_WORKFLOW = rb"""(?m)(^|\r|\xef\xbb\xbf)["']?jobs["']?[ \t]*:"""
+_PYTHON_SERVES = (
+    rb"--omni|omni[-_]launch|vllm-omni\W+serve|\b(Async)?Omni(\(| as )"
+    rb"|vllm_omni\.entrypoints\.(cli\.main|openai\.api_server)"
+)
 _TEMPLATE = rb"\{\{-|\{\{ *(\$?\.(Values|Release|Chart|Files)|include|if|range|with|toYaml|tpl|define)\b"
 
 
 def kind_by_name(path: str) -> str | None:
-    """`script`, `dockerfile`, `manifest`, `unit` or `markdown`. A name without a suffix may be a script's."""
-    folder, _, name = path.lower().rpartition("/")
+    """`script`, `dockerfile`, `manifest`, `unit`, `python` or `markdown`. A name without a suffix may be a script's."""
+    folder, name = os.path.split(path.lower())
     _, dot, suffix = name.rpartition(".")
     if suffix == "conf":
         return "unit" if folder.endswith(".service.d") else None
@@ -41,6 +48,8 @@ def kind_of(path: str, content: bytes) -> str | None:
     kind = kind_by_name(path)
     if path.endswith(STDIN):
         return kind_of_snippet(content)
+    if kind == "manifest" and is_workflow(content):
+        return "workflow"
     if kind == "manifest" or path.endswith(".json"):
         return "manifest" if is_manifest(content) else None
     if kind in (None, "bare"):
@@ -56,7 +65,13 @@ def kind_of_snippet(content: bytes) -> str | None:
         return "unit"
     if re.search(rb"(?m)^\s*FROM \S", content) and re.search(rb"(?m)^\s*(CMD|ENTRYPOINT) ", content):
         return "dockerfile"
+    if is_workflow(content):
+        return "workflow"
     return "manifest" if is_manifest(content) else None
+
+
+def is_workflow(content: bytes) -> bool:
+    return b"runs-on" in content and bool(re.search(_WORKFLOW, content))
 
 
 def is_manifest(content: bytes) -> bool:
@@ -67,11 +82,13 @@ def is_manifest(content: bytes) -> bool:
 
 
 def is_compose_overlay(path: str) -> bool:
-    return bool(re.search(r"(^|/)(docker-)?compose[.-][\w.-]+\.ya?ml$", path))
+    return bool(re.search(r"^(docker-)?compose[.-][\w.-]+\.ya?ml$", os.path.basename(path)))
 
 
 def may_serve(kind: str, content: bytes) -> bool:
     """False for most files of a repository, which then need no parsing."""
+    if kind == "python":
+        return b"omni" in content and bool(re.search(_PYTHON_SERVES, content))
     plain = content.replace(b"\0", b"").lower()
     if b"omni" in plain:
         return kind != "script" or any(word in plain for word in (b"serve", b"--omni", b"docker", b"podman", b".sh"))

@@ -12,6 +12,7 @@ from omni_config.project.patterns import path_patterns
 from omni_config.sources.files import Reader, read_disk
 
 _NOT_SEARCHED = {"node_modules", "__pycache__"}
+_SEPARATORS = "/" + os.sep
 _FOLDERS_IN_A_GLANCE = 2000
 
 
@@ -21,15 +22,22 @@ def repository_root(path: str | Path) -> str | None:
 
 
 def is_inside(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
+    """For this machine's paths, and for a container's."""
+    stem = folder.rstrip(_SEPARATORS)
+    return path == folder or (path.startswith(stem) and path[len(stem) : len(stem) + 1] in tuple(_SEPARATORS))
+
+
+def path_within(path: str, folder: str) -> str:
+    """With forward slashes on any system; empty for the folder itself."""
+    return path[len(folder) :].lstrip(_SEPARATORS).replace(os.sep, "/")
 
 
 def _shared_folders() -> tuple[str, ...]:
-    return os.sep, "/tmp", os.path.expanduser("~")
+    return os.path.abspath(os.sep), "/tmp", os.path.expanduser("~")
 
 
 def _is_searched(folder_name: str) -> bool:
-    return not folder_name.startswith(".") and folder_name not in _NOT_SEARCHED
+    return folder_name == ".github" or not (folder_name.startswith(".") or folder_name in _NOT_SEARCHED)
 
 
 class Tree:
@@ -78,14 +86,15 @@ class Tree:
         for folder in islice(waiting, 1 if self.is_shared else _FOLDERS_IN_A_GLANCE):
             folders, names = self.entries(folder)
             if "pyvenv.cfg" not in names:
-                yield folder.rstrip("/"), names
-                waiting += [f"{folder}/{name}" for name in folders if _is_searched(name)]
+                yield folder.rstrip(os.sep), names
+                waiting += [os.path.join(folder, name) for name in folders if _is_searched(name)]
 
     def walk(self, folder: str) -> Iterator[str]:
         """Its files, outside hidden folders, virtual environments and the folders that git ignores."""
         folders, names = self.entries(folder)
-        yield from (f"{folder}/{name}" for name in names)
-        for inner in (f"{folder.rstrip('/')}/{name}" for name in folders if _is_searched(name)):
+        start = os.path.join(folder, "")
+        yield from (start + name for name in names)
+        for inner in (start + name for name in folders if _is_searched(name)):
             if not _ignores(self._rules(folder), f"{inner}/") and "pyvenv.cfg" not in self.entries(inner)[1]:
                 yield from self.walk(inner)
 
@@ -103,7 +112,7 @@ class Tree:
             return [], []
         except OSError as error:
             # Any argument with a slash in it is tried as a path, a chat template too.
-            if error.errno != errno.ENAMETOOLONG:
+            if error.errno not in (errno.ENAMETOOLONG, errno.EINVAL):
                 self.unreadable.append(self.label(folder))
             return [], []
         files = [it.name for it in entries if it.is_file(follow_symlinks=False) or os.path.isfile(it.path)]
@@ -141,7 +150,9 @@ class Tree:
         if folder not in self._ignore_files:
             has_parent = folder != self.root and is_inside(folder, self.root)
             rules = self._rules(os.path.dirname(folder)) if has_parent else []
-            if ".gitignore" in self.entries(folder)[1] and (content := self.content(f"{folder}/.gitignore")):
+            if ".gitignore" in self.entries(folder)[1] and (
+                content := self.content(os.path.join(folder, ".gitignore"))
+            ):
                 rules = [(folder, path_patterns(content.decode("utf-8-sig", "replace").splitlines())), *rules]
             self._ignore_files[folder] = rules
         found: list[tuple[str, Any]] = self._ignore_files[folder]
@@ -151,6 +162,6 @@ class Tree:
 def _ignores(rules: list[tuple[str, Any]], path: str) -> bool:
     """The nearest .gitignore that has a say decides."""
     for folder, patterns in rules:
-        if (verdict := patterns.check_file(path[len(folder) :].lstrip("/")).include) is not None:
+        if (verdict := patterns.check_file(path_within(path, folder)).include) is not None:
             return bool(verdict)
     return False

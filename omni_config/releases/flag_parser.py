@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -49,10 +49,16 @@ class ServeFlags:
     findings: list[Finding] = field(default_factory=list)
     documents: list[Document] = field(default_factory=list)
     model_node: Node | None = None
+    unknown_model: str | None = None
+    """As it is written, if a part of it is known only at run time."""
     unknown: list[Unknown] = field(default_factory=list)
     """The words of a script whose values, or whose presence, are known only at run time."""
     further: Unknown | None = None
     """One of those that may be any flags, such as `"$@"`. Only `nodes` then tells what is written."""
+    descriptions: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+    """What the release's tables say of each name in `nodes`."""
+    is_a_call: bool = False
+    """They were written as the keywords of `Omni(...)`, so there is no API server."""
 
     @classmethod
     def parse(
@@ -142,6 +148,7 @@ class _Parser:
             self._result.model = word.text or self._result.model
             self._result.model_node = Node(word.text, word.location, FLAGS, ("model",))
         elif not self._model_flag:
+            self._result.unknown_model = word.text
             self._result.unknown.insert(0, Unknown(("model",), word.unknown or word.text, word.location))
         if word.unknown and (self._model_flag or _is_many_words(word)):
             self._leave_open(word)
@@ -230,7 +237,7 @@ class _Parser:
 
     def _keep(self, dest: str, node: Node, typed: list[str]) -> None:
         self._result.written.append(WrittenFlag(dest, node, tuple(typed)))
-        self._result.nodes[dest] = node
+        self._result.nodes[dest], self._result.descriptions[dest] = node, self._release.flags[dest]
 
     def _add_dotted(self, dest: str, location: Location, keys: str, text: str, typed: list[str]) -> None:
         *parents, last = keys.removesuffix("+").split(".")

@@ -24,6 +24,17 @@ class KeyAdvice(NamedTuple):
     """For the end of the message: when the key came or went."""
 
 
+def advise_on_keyword(release: Release, name: str) -> str:
+    """For one that `Omni(...)` does not have."""
+    if name == "engine_args":
+        return "pass its entries as keywords of their own"
+    if name in release.keys:
+        return f"""set it on a stage, as in `stage_overrides={{"0": {{"{name}": ...}}}}`"""
+    table = release.table("keywords")
+    keywords = [*release.flags, *table["for_the_constructor"], *table["for_stages"], "parallel_config"]
+    return did_you_mean(RENAMED_STAGE_KEYS.get(name) or closest(name, keywords)) or "remove it"
+
+
 def advise_on_key(release: Release, key: Any, node: Node, kind: str | None, findings_so_far: int) -> KeyAdvice:
     keys, names = release.keys, release.names
     rule: RuleName = "misplaced-key"

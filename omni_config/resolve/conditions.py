@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from omni_config.model.nodes import Unknown
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 
 
@@ -17,6 +18,8 @@ def served_by(resolution: Resolution) -> tuple[str | None, str | None]:
     classes = [
         it.value for stage in diffusion for it in resolution.settings(stage) if it.address == ("model_class_name",)
     ]
+    if any(isinstance(it, Unknown) for it in classes):
+        return pipeline or known.get("pipeline"), ""
     diffusion_class = next(filter(None, classes), None) or known.get("diffusion_class")
     return pipeline or known.get("pipeline"), diffusion_class or ("" if diffusion else None)
 

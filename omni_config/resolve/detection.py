@@ -8,7 +8,7 @@ from typing import Any
 
 from omni_config.checkpoint.diffusion_class import diffusion_class, single_file_class
 from omni_config.checkpoint.hub import Problem
-from omni_config.checkpoint.model_files import ModelFiles, well_known
+from omni_config.checkpoint.model_files import ModelFiles, namesake, well_known
 from omni_config.model.findings import Finding
 from omni_config.model.nodes import FLAGS, Location, Node
 from omni_config.model.reasons import Reason
@@ -291,7 +291,11 @@ def _guess(working: Working, registry: Registry, unread: ModelFiles | None) -> N
     rule: RuleName
     removed = None
     if guess := next(_guesses(working, registry), None) if working.inputs.guess else None:
-        _choose(working, registry, guess[0], f"guessed from the name of {guess[1]}")
+        origin = f"guessed from the name of {guess[1]}"
+        if guess[0] == GENERIC_DIFFUSION:
+            _choose_generic(working, _typed(working, "model_class_name"), origin)
+        else:
+            _choose(working, registry, guess[0], origin)
         working.pipeline_is_guessed = True
         rule, message = "guessed-pipeline", f"the pipeline {guess[0]} is {working.pipeline_origin}"
     elif working.ledger.hidden_file or any(it.keys == ("model",) for it in working.flags.unknown):
@@ -325,19 +329,40 @@ def _removed_namesakes(working: Working, registry: Registry) -> Iterator[str]:
 
 def _guesses(working: Working, registry: Registry) -> Iterator[tuple[str, str]]:
     """Each key that a name suggests, with what has that name."""
-    if (
-        working.model
-        and (key := _longest_key_in_name(working.release, working.model, registry.keys))
-        and not registry[key].needs_model_type
-    ):
-        yield key, "the model"
+    for name, owner in _names_of_the_model(working):
+        if key := _key_by_name(working, registry, name):
+            yield key, owner
     by_name = {key: key for key in registry.keys} | {
         name.removesuffix(".yaml"): key for name, key in working.release.info["default_files"].items()
     }
     for document in working.documents:
         words = _words(Path(document.file.removesuffix(" (bundled)")).stem)
-        if name := max((name for name in by_name if _words(name) in words), key=len, default=None):
-            yield by_name[name], document.file
+        if inside := [name for name in by_name if _words(name) in words]:
+            yield by_name[max(inside, key=len)], document.file
+
+
+def _key_by_name(working: Working, registry: Registry, name: str) -> str | None:
+    """Of the well-known model that it is called after, else the longest key that starts one of its words."""
+    if hub_id := namesake(name):
+        key = known_key(working.release, registry, hub_id)
+        return key if key == GENERIC_DIFFUSION or key in registry else None
+    words = _words(name).split("_")
+    endings = ["".join(words[start:]) for start in range(len(words))]
+    key = max(
+        (it for it in registry.keys if any(end.startswith(_squeezed(it)) for end in endings)), key=len, default=None
+    )
+    return None if key is None or registry[key].needs_model_type else key
+
+
+def _names_of_the_model(working: Working) -> Iterator[tuple[str, str]]:
+    # In a path that starts with a variable, the rest still tells.
+    path = working.model or working.flags.unknown_model or ""
+    *folders, name = re.split(r"[/\\]", path.rstrip("/"))
+    in_the_hubs_cache = [folder for folder in folders if folder.startswith("models--")]
+    yield from ((it, "the model") for it in (name, *in_the_hubs_cache) if it and "$" not in it)
+    served = _typed(working, "served_model_name") or []
+    for name in served if isinstance(served, list) else [served]:
+        yield str(name), "the served model"
 
 
 def _words(name: str) -> str:

@@ -47,7 +47,9 @@ class Fold:
             str(stage.stage_id): beaten
             for stage in resolution.stages
             if (
-                beaten := {key: _value(stage, key) for key, node in stage.nodes.items() if self._beat_a_flag(key, node)}
+                beaten := {
+                    key: _value(stage, key) for key, node in stage.nodes.items() if self._needs_an_override(key, node)
+                }
             )
         }
         return [*args, "--stage-overrides", json.dumps(overrides, default=str)] if overrides else args
@@ -69,7 +71,7 @@ class Fold:
 
     def _stays_a_flag(self, name: str) -> bool:
         resolution = self._resolution
-        flag = resolution.release.flags[name]
+        flag = resolution.flags.descriptions[name]
         if name in _ALWAYS_FOLDED or not self._folds_flags:
             return name not in _ALWAYS_FOLDED
         if flag.get("for_stages"):
@@ -78,8 +80,12 @@ class Fold:
             return False
         return name not in _FOLDED and name != "no_guardrails"
 
-    def _beat_a_flag(self, key: str, node: Node) -> bool:
+    def _needs_an_override(self, key: str, node: Node) -> bool:
         is_override = node.source.kind == "flag" and node.path[0] == "stage_overrides"
+        flags = self._resolution.flags
+        if flags.is_a_call and not self._folds_flags and node.source.kind == "flag":
+            # No flag spells this keyword.
+            return is_override or not any(it.tokens for it in flags.written if it.dest == node.path[0])
         return self._folds_flags and key in self._kept and is_override
 
     def _is_written(self, node: Node) -> bool:

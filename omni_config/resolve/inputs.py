@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from omni_config.checkpoint.hub import Hub
-from omni_config.model.command_line import GpuCount
+from omni_config.model.command_line import Call, GpuCount
 from omni_config.model.launcher_options import LauncherOptions
 from omni_config.model.nodes import Unknown
 from omni_config.model.occupancy import Measurement
@@ -48,6 +48,8 @@ class Inputs:
     """The options of `omni-launch` whose values are known only at run time, each with its name as its one key."""
     measured: Mapping[int, Measurement] | None = None
     """What a real start showed of each stage's memory, by stage id."""
+    call: Call | None = None
+    """In the place of `serve_flags`, where a program starts the engine itself."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "platform", self.platform.lower())

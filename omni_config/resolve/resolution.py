@@ -95,7 +95,13 @@ class Merged:
         """The API server of a pipeline that can serve duplex sessions has to be told whether to."""
         pipeline, mode = self.pipeline, self.merged.get("session_mode")
         has_mode = mode.value is not None if mode else pipeline and pipeline.default_session_mode
-        return bool(pipeline and pipeline.duplex_plugin and not has_mode and not self.flags.get("headless"))
+        return bool(
+            pipeline
+            and pipeline.duplex_plugin
+            and not has_mode
+            and not self.flags.is_a_call
+            and not self.flags.get("headless")
+        )
 
     def stage_list(self) -> str:
         """The available ids, for a message."""

@@ -43,7 +43,12 @@ if TYPE_CHECKING:
 def resolve(inputs: Inputs) -> Resolution:
     """Mistakes in files and flags end up in the ledger. Raises ConfigError only if the release is unknown."""
     release, note = select_release(inputs.target, inputs.pipelines)
-    flags = parse_flags(inputs.serve_flags, release, inputs.read)
+    if inputs.call is None:
+        flags = parse_flags(inputs.serve_flags, release, inputs.read)
+    else:
+        from omni_config.releases.keywords import parse_keywords
+
+        flags = parse_keywords(inputs.call, release)
     working = Working(inputs, release, flags, Ledger())
     if note is not None:
         working.ledger.add(note)

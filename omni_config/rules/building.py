@@ -27,7 +27,10 @@ def quoted(node: Node) -> str:
     value = show(node.plain(), node.path, width=50)
     if value == f'"{node.text}"' or (name.startswith("--") and isinstance(node.value, str)):
         value = value.strip('"')
-    return f"`{name} {value}`" if name.startswith("--") else f"`{name}: {value}`"
+    if name.startswith("--"):
+        return f"`{name} {value}`"
+    is_a_keyword = node.source.kind == "flag" and len(node.path) == 1
+    return f"`{name}={value}`" if is_a_keyword else f"`{name}: {value}`"
 
 
 def subject(node: Node) -> str:

@@ -22,7 +22,7 @@ from omni_config.rules.building import (
 )
 from omni_config.rules.running import reads_the_same
 from omni_config.rules.stages import absence
-from omni_config.text.wording import listing
+from omni_config.text.wording import listing, shorten
 
 _RULES: dict[Reason | None, RuleName] = {
     Reason.NOT_PASSED_ON: "dropped-setting",
@@ -96,6 +96,12 @@ def _ignored(resolution: Resolution, node: Node, fate: Outcome) -> Iterator[Find
             yield Finding.at(fate.block, "invalid-value", fate.detail, severity="warning")
         case Reason.OTHER_PLATFORM:
             yield from unread_keys.platform_name(resolution, node)
+        case Reason.STRAY_KEYWORD:
+            from omni_config.releases.key_advice import advise_on_keyword
+
+            message = f"`{shorten(node.name)}` has no effect: {fate.detail}"
+            advice = advise_on_keyword(resolution.release, node.name)
+            yield Finding.at(node, "unknown-keyword", message, severity="warning", help=advice)
         case Reason.REDUNDANT_EDGE:
             yield dropped_wiring.idle_edge(resolution, node, fate)
         case reason if reason in _RULES:

@@ -69,6 +69,11 @@ def _add_what_resolving_needs(tables: dict[str, Any]) -> dict[str, dict[str, Any
     tables["release"] |= release_info.release_info(entries)
     tables["models"]["config_types"] = small_tables.config_types()
     tables |= {"facts": rule_facts.rule_facts(), "defaults": _bundled_values()}
+    # Before stages had typed configs, the engine had no list of the keywords that it passes on.
+    with suppress(ImportError, AttributeError):
+        from omni_config.sync import keywords
+
+        tables["keywords"] = keywords.keyword_table(tables["flags"])
     # Last, because importing every model registers more config types than a deployment starts with.
     # A release that has moved these parts is still of use: the rules that need them are skipped.
     with suppress(ImportError, AttributeError):

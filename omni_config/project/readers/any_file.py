@@ -38,7 +38,15 @@ def _in_text(kind: str, text: Text, host: Filesystem, path: str | None = None) -
         return read_dockerfile(text, host)
     if kind == "unit":
         return read_unit(text, host)
+    if kind == "python":
+        from omni_config.project.readers.python import read_python
+
+        return read_python(text, host, path)
     documents = read_documents(text)
+    if kind == "workflow":
+        from omni_config.project.readers.workflows import read_workflow
+
+        return [command for document in documents for command in read_workflow(document, host)]
     services = [command for document in documents for command in read_compose(document, host)]
     return services + read_kubernetes(documents, host)
 

@@ -20,6 +20,7 @@ _KINDS: dict[str, str | None] = {
     **dict.fromkeys(_SHELLS, "script"),
     **dict.fromkeys(("yaml", "yml"), "manifest"),
     **dict.fromkeys(("dockerfile", "docker", "containerfile"), "dockerfile"),
+    **dict.fromkeys(("python", "py", "python3"), "python"),
     **dict.fromkeys(("ini", "systemd", "service"), "unit"),
 }
 

@@ -78,7 +78,7 @@ class EngineSettings:
 
     def _clear_filled_keys(self, key: Any, node: Node) -> None:
         """A flag that the engine parses into an object brings that object's defaults, which beat the file."""
-        fills = self._working.release.flags[key].get("fills", ()) if node.path == (key,) else ()
+        fills = self._working.flags.descriptions[key].get("fills", ()) if node.path == (key,) else ()
         if (old := self._nodes.get(key)) is None or not old.is_known_mapping or not node.is_known_mapping:
             return
         if lost := {name: child for name, child in old.value.items() if name in fills and name not in node.value}:

@@ -113,10 +113,13 @@ class GenericStage:
         return "parallel" in self._working.release.keys.get(key, {}).get("diffusion", {})
 
     def _typed(self, own: Overrides) -> Overrides:
-        working, names = self._working, self._working.release.names
+        working, flags, names = self._working, self._working.flags, self._working.release.names
         refuse_flags_unknown_to_diffusion(working)
         given = stage_flags(working) | {
             name: working.flags.nodes[name] for name in GENERIC_FLAGS if name in working.flags.nodes
+        }
+        given |= {
+            name: node for name, node in flags.nodes.items() if flags.descriptions[name].get("for_generic_diffusion")
         }
         if "no_guardrails" in working.flags.nodes:
             given["model_config"] = guardrails_off(working)

@@ -37,6 +37,8 @@ def read_stage_overrides(working: Working) -> dict[int, Overrides]:
             available = f"; the pipeline has {working.stage_list()}" if working.pipeline else ""
             message = f"`--stage-overrides` is keyed by stage id, and {show(name)} is not one{available}"
             working.ledger.refuse(node, "invalid-stage-id", message, """write it as '{"0": {"max_num_seqs": 8}}'""")
+        elif node.unknown:
+            working.ledger.hide_settings(node.unknown)
         elif not node.is_mapping:
             message = f"`--stage-overrides` needs a JSON object for stage {name}, not {show(node.plain())}"
             working.ledger.refuse(node, "invalid-flag-value", message)
@@ -53,7 +55,7 @@ def stage_flags(working: Working) -> Overrides:
     """The typed flags that are meant for stages."""
     flags = {}
     for name, node in working.flags.nodes.items():
-        if working.release.flags[name].get("for_stages") or name in DIFFUSION_FLAGS:
+        if working.flags.descriptions[name].get("for_stages") or name in DIFFUSION_FLAGS:
             if node.is_null:
                 working.ledger.unset(node)
             else:
@@ -61,6 +63,12 @@ def stage_flags(working: Working) -> Overrides:
     if "no_guardrails" in working.flags.nodes and "model_config" in working.release.names("owner_only_flags"):
         flags["model_config"] = guardrails_off(working)
     return flags
+
+
+def _names_for_diffusion(working: Working) -> dict[str, str]:
+    """The flags and keywords that a diffusion stage knows under another key."""
+    descriptions = working.flags.descriptions
+    return DIFFUSION_FLAGS | {name: it["alias_of"] for name, it in descriptions.items() if "alias_of" in it}
 
 
 def guardrails_off(working: Working) -> Node:
@@ -91,7 +99,7 @@ def apply_aliases(working: Working, flags: Overrides, by_stage: dict[int, Overri
 def refuse_unowned_flags(working: Working, flags: Overrides) -> None:
     assert working.pipeline is not None
     kinds = {stage.kind for stage in working.pipeline.stages}
-    exempt = {*DIFFUSION_FLAGS, *working.release.names("owner_only_flags")}
+    exempt = {*_names_for_diffusion(working), *working.release.names("owner_only_flags")}
     if "diffusion" in kinds:
         exempt |= working.release.names("skipped_by_diffusion")
         refuse_flags_unknown_to_diffusion(working)
@@ -108,7 +116,7 @@ def refuse_unowned_flags(working: Working, flags: Overrides) -> None:
 def refuse_flags_unknown_to_diffusion(working: Working) -> None:
     """A diffusion stage checks every typed flag, even those meant for the other stages."""
     for name, node in working.flags.nodes.items():
-        if working.release.flags[name].get("refused_by_diffusion"):
+        if working.flags.descriptions[name].get("refused_by_diffusion"):
             message = f"`{node.name}` is refused by every pipeline that has a diffusion stage"
             for_llm = _owns(working, "llm", name) and not working.is_generic
             advice = f"set `{name}` on the LLM stage, in the file or in `--stage-overrides`" if for_llm else "remove it"
@@ -120,8 +128,8 @@ def overrides_for(working: Working, stage: StageTopology, flags: Overrides, own:
     ledger, stage_id, is_typed = working.ledger, stage.stage_id, working.release.switches.typed_stages
     reaching: Overrides = {}
     for name, node in flags.items():
-        if stage.kind == "diffusion" and name in DIFFUSION_FLAGS:
-            ledger.put(reaching, DIFFUSION_FLAGS[name], node, Reason.FLAG, stage_id)
+        if stage.kind == "diffusion" and (key := _names_for_diffusion(working).get(name)):
+            ledger.put(reaching, key, node, Reason.FLAG, stage_id)
         elif not _owns(working, stage.kind, name):
             ledger.ignore(node, Reason.NOT_PASSED_ON, f"{KIND_WORDS[stage.kind]} does not take it", stage_id)
         elif name != "cache_config" or not is_typed:

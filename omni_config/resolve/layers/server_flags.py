@@ -9,7 +9,7 @@ from omni_config.resolve.layers.generic import GENERIC_FLAGS
 from omni_config.resolve.layers.overrides import DIFFUSION_FLAGS
 from omni_config.resolve.layers.shapes import has_only_keys
 from omni_config.resolve.working import Working
-from omni_config.text.wording import closest, did_you_mean, listing, show
+from omni_config.text.wording import closest, did_you_mean, listing, shorten, show
 
 _UNREAD = ("batch_timeout", "log_file", "ray_address", "replica_id", "shm_threshold_bytes")
 _SETTLED_ELSEWHERE = ("async_chunk", "stage_overrides", *DIFFUSION_FLAGS)
@@ -31,7 +31,7 @@ def take_flags(working: Working) -> None:
         working.ledger.ignore(node, Reason.INERT_FLAG, detail)
     refusals = {finding.node: finding.message for finding in working.flags.findings}
     for dest, node, _ in working.flags.written:
-        flag = working.release.flags[dest] if dest else {}
+        flag = working.flags.descriptions[dest] if dest else {}
         if dest is None:
             working.ledger.discard(node, refusals.get(node))
         elif "append" in flag["names"].values():
@@ -55,18 +55,42 @@ def _take_unknowns(working: Working) -> None:
 
 def settle_server_flags(working: Working) -> None:
     for name, node in working.flags.nodes.items():
-        flag = working.release.flags[name]
+        flag = working.flags.descriptions[name]
         if flag.get("for_server"):
             working.ledger.use(node)
         elif flag.get("for_stages") or name in _SETTLED_ELSEWHERE or working.ledger.fate(next(node.settings())):
             continue
+        elif flag.get("needs_a_registered_pipeline") and working.is_generic:
+            message = f"the model has no registry entry, and then the engine refuses the keyword `{shorten(name)}`"
+            working.ledger.refuse(node, "unknown-keyword", message, "leave the stage out of its name")
+        elif flag.get("is_a_stray"):
+            _settle_stray_keyword(working, name, node)
         elif detail := _why_inert(working, name, node):
             working.ledger.ignore(node, Reason.INERT_FLAG, detail)
         else:
             working.ledger.use(node)
 
 
+def _settle_stray_keyword(working: Working, name: str, node: Node) -> None:
+    """The constructor takes any keyword. Only a diffusion stage looks at those that are left."""
+    diffusion = next((stage for stage in working.stages if stage.topology.kind == "diffusion"), None)
+    description = working.flags.descriptions[name]
+    if description["for_generic_diffusion"] and (working.pipeline is None or working.ledger.hidden_file):
+        working.ledger.use(node)
+    elif diffusion is None or working.ledger.hidden_file or not description["stops_diffusion"]:
+        working.ledger.ignore(
+            node, Reason.STRAY_KEYWORD, "the engine takes any keyword, and here nothing reads this one"
+        )
+    else:
+        from omni_config.releases.key_advice import advise_on_keyword
+
+        message = f"the engine has no keyword `{shorten(name)}`, so {diffusion.label} cannot start"
+        working.ledger.refuse(node, "unknown-keyword", message, advise_on_keyword(working.release, name))
+
+
 def _why_inert(working: Working, name: str, node: Node) -> str | None:
+    if working.flags.descriptions[name].get("only_for_the_server"):
+        return "only the API server reads it, and a call starts none"
     if name in _UNREAD or (name == "worker_backend" and node.as_written() == "ray"):
         return f"nothing in vLLM-Omni {working.release.version} reads it"
     if name == "api_server_count" and not working.release.switches.typed_stages:
@@ -88,6 +112,8 @@ def _why_inert(working: Working, name: str, node: Node) -> str | None:
 
 def check_server_flags(working: Working) -> None:
     """The checks of the engine's `serve` command, none of which stop its resolver."""
+    if working.flags.is_a_call:
+        return
     for check in (_check_stage_id, _check_roles, _check_balancing, _check_server_count, _check_lora, _check_metrics):
         with unless_unknown():
             check(working)

@@ -13,7 +13,7 @@ import yaml
 from omni_config.model.findings import Severity
 
 NAMES_FILE = Path(__file__).parents[2] / "model" / "rule_names.py"
-_FILE_HEADER = re.compile(r"# ([\w/]+\.(?:yaml|toml|json|sh|log))")
+_FILE_HEADER = re.compile(r"# ([\w/]+\.(?:yaml|toml|json|sh|py|log))")
 _FIX_WORDS = {"safe": "`--fix`", "unsafe": "`--fix --unsafe-fixes`", None: ""}
 
 

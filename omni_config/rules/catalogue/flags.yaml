@@ -10,6 +10,23 @@ unknown-flag:
   good: |
     $ omni-config check --pipeline voxcpm2 -- --stage-overrides '{"0": {"devices": "1"}}'
 
+unknown-keyword:
+  severity: warning
+  summary: "`Omni(...)` or `AsyncOmni(...)` has no such keyword."
+  details: >-
+    The constructor takes any keyword and says nothing of one that it does not know. It is an error if the pipeline has
+    a diffusion stage, which refuses it, or if the release has removed the keyword.
+  bad: |
+    # speak.py
+    from vllm_omni import Omni
+    Omni(model="Qwen/Qwen3-TTS-12Hz-1.7B-Base", max_num_seq=16)
+    $ omni-config check speak.py
+  good: |
+    # speak.py
+    from vllm_omni import Omni
+    Omni(model="Qwen/Qwen3-TTS-12Hz-1.7B-Base", max_num_seqs=16)
+    $ omni-config check speak.py
+
 invalid-flag-value:
   severity: error
   summary: A flag's value is missing, of the wrong type or not among its choices.

@@ -10,6 +10,7 @@ import re
 import uuid
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 from vllm_omni.config import stage_config
@@ -22,7 +23,7 @@ from vllm_omni.utils.tracking_parser import TrackingArgumentParser
 from tests.recorded.inputs import stub_model
 from tests.recorded.plans import connector
 
-__all__ = ["BUNDLED", "IS_TYPED", "RefusedError", "engine_config", "resolve", "stub_model"]
+__all__ = ["BUNDLED", "IS_TYPED", "RefusedError", "as_started", "construct", "engine_config", "resolve", "stub_model"]
 
 BUNDLED = stage_config._DEPLOY_DIR
 IS_TYPED = importlib.util.find_spec("vllm_omni.config.resolver") is not None
@@ -49,9 +50,36 @@ def resolve(model, flags=(), platform="cuda"):
     return resolution, args
 
 
+class _Resolved(BaseException):
+    """Ends a constructor once it has resolved its stages."""
+
+
+def construct(constructor, model, keywords, platform="cuda"):
+    """The resolution that `Omni` or `AsyncOmni` comes to, before it starts a stage. Raises RefusedError."""
+    from vllm_omni.engine.omni_engine_base import OmniEngineBase
+
+    resolve_stages = OmniEngineBase._resolve_stage_configs
+
+    def resolve_and_end(engine, *arguments, **options):
+        resolve_stages(engine, *arguments, **options)
+        raise _Resolved(engine._config_resolution, SimpleNamespace(tokenizer=engine.tokenizer, omni_lb_policy="random"))
+
+    try:
+        with _as_if_on(platform), mock.patch.object(OmniEngineBase, "_resolve_stage_configs", resolve_and_end):
+            constructor(model=model, **copy.deepcopy(keywords))
+    except _Resolved as resolved:
+        return resolved.args
+    except Exception as error:
+        raise RefusedError(error) from error
+    raise AssertionError("the constructor resolved no stages")
+
+
 def engine_config(model, flags=(), platform="cuda"):
     """What each stage would be started with, as plain data. Raises RefusedError."""
-    resolution, args = resolve(model, flags, platform)
+    return as_started(model, *resolve(model, flags, platform), platform)
+
+
+def as_started(model, resolution, args, platform="cuda"):
     try:
         with _as_if_on(platform):
             replicas, devices = init.compute_replica_layout(resolution.stage_configs)

@@ -53,14 +53,14 @@ def test_bad_usage_or_no_input(tmp_path, arguments, says):
     assert says in result.stderr
 
 
-def test_folder_is_searched_and_other_yaml_is_named(tmp_path):
+def test_folder_is_searched_and_yaml_that_looks_like_a_deployment_is_named(tmp_path):
     hidden = {".git/x.yaml": ERROR, "env/pyvenv.cfg": "", "env/x.yaml": ERROR, "notes.txt": ERROR}
     write_files(tmp_path, OTHER_YAML | hidden | {"b/deep/c.yml": WARNING, "a.yaml": WARNING})
     os.mkfifo(tmp_path / "pipe.yaml")
     (tmp_path / "b" / "loop").symlink_to(tmp_path)
     result = check(tmp_path)
     assert (result.exit_code, files_of(result)) == (0, ["a.yaml", "b/deep/c.yml"])
-    assert json.loads(result.stdout)["skipped"] == sorted(OTHER_YAML)
+    assert json.loads(result.stdout)["skipped"] == ["entry.yaml", "manifest.yaml"]
     assert "they are not deploy files" in result.stderr
 
 
