@@ -5,7 +5,7 @@ more-ranks-than-devices:
   says:
     "DP adjusted local rank {} is out of bounds": vllm_omni
     device layout is inconsistent: vllm_omni >=0.28
-    device id(s) but the strategy world size is: vllm_omni
+    device id(s) but the strategy world size is: vllm_omni >=0.26
     "device(s) based on parallel_config, but": vllm_omni
     is out of bounds for assigned_physical_gpu_ids: vllm_omni
     exceeds assigned_physical_gpu_ids count: vllm_omni

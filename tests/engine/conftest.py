@@ -16,7 +16,7 @@ os.environ.update(
 )
 
 # The folders and files that serve. They run in one worker, one at a time, and share its imports of the engine.
-DEPLOYMENTS = {"guides", "kubernetes", "live", "omni", "ray_backend", "supervisor", "tts"}
+DEPLOYMENTS = {"guides", "kubernetes", "live", "omni", "ray_backend", "supervisor", "tts", "diagnose/test_breakages"}
 DEPLOYMENTS |= {"cpu/test_image", "cpu/test_text", "warm/test_deployments", "weights/test_klein", "weights/test_serve"}
 
 

@@ -1,6 +1,5 @@
 """What advice is worked out from, and what it adds to a signature's own words."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,7 +7,8 @@ from typing import Any, NamedTuple
 from omni_config.analysis import Analysis
 from omni_config.diagnosis.causes import Cause
 from omni_config.logs.start import Figure, StageLog, Start
-from omni_config.model.images import VERSION
+from omni_config.model.occupancy import Footprint
+from omni_config.releases.selection import is_a_version
 from omni_config.resolve.conditions import value_in
 from omni_config.resolve.resolution import ResolvedStage
 
@@ -76,14 +76,34 @@ class Case:
             return self.start.release
         deployment = self.analysis.deployment
         named = deployment.pin.version if deployment.pin else deployment.inputs.target
-        return named if named and re.fullmatch(VERSION, named) else None
+        return named if named and is_a_version(named) else None
 
     @property
     def model(self) -> str | None:
         return self.start.model or (self.analysis.resolution.model if self.analysis else None)
 
+    def footprint(self) -> Footprint:
+        """What `fit` says that one rank of the failed stage needs."""
+        from omni_config.memory.budget import demands
+
+        stage = self.resolved(self.stage)
+        if self.analysis is None or stage is None or not self.analysis.resolution.resolves:
+            return Footprint()
+        demand = demands(self.analysis.resolution).get(stage.stage_id)
+        return demand.footprint if demand else Footprint()
+
     def neighbours(self) -> dict[int, StageLog]:
-        """The other stages that had loaded onto one of this stage's GPUs."""
+        """The other stages that had loaded onto one of this stage's GPUs. For a mere tail, the plan tells."""
+        return self._logged_neighbours() if self.start.model else self._planned_neighbours()
+
+    def _planned_neighbours(self) -> dict[int, StageLog]:
+        replicas = self.analysis.resolution.replicas if self.analysis and self.stage is not None else ()
+        own = {(it.host, device) for it in replicas if it.stage_id == self.stage for device in it.devices}
+        sharing = [it.stage_id for it in replicas if any((it.host, device) in own for device in it.devices)]
+        planned = {stage: StageLog() for stage in sharing if stage < (self.stage or 0)}
+        return planned | self._logged_neighbours()
+
+    def _logged_neighbours(self) -> dict[int, StageLog]:
         own = set(self.own.devices)
         return {
             stage: log

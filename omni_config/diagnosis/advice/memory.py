@@ -5,6 +5,7 @@ import re
 
 from omni_config.diagnosis.advice.case import Advice, Case
 from omni_config.logs.start import Figure, StageLog
+from omni_config.model.occupancy import gib
 from omni_config.text.wording import listing
 
 _GIB_IN = {"GiB": 1.0, "MiB": 2**-10, "KiB": 2**-20, "bytes": 2**-30}
@@ -63,6 +64,8 @@ def allocation(case: Case) -> Advice:
             help = f"{_make_room(case, total)}; or {help}"
         if (_size("and # is reserved by PyTorch but unallocated", text) or 0) > wanted:
             help = f"the memory is fragmented, so set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`; or {help}"
+    if _was_loading(case) and (weights := case.footprint().likely_weights):
+        detail += f"; the weights of one rank take about {gib(weights)}"
     return Advice(help, detail, evidence, settings)
 
 

@@ -73,6 +73,11 @@ def test_what_the_memory_was_for(code, file, own, words):
     assert "--enable-cpu-offload" not in advice
 
 
+def test_the_memory_model_tells_what_the_weights_take():
+    start = opening("Qwen/Qwen3-Omni-30B-A3B-Instruct", stages=3)
+    assert "take about 59.1 GiB" in said(start, raised(stage(0), ALLOCATION.format(own=23.5), "self.load_model()"))
+
+
 def test_the_time_out_that_this_disk_needs():
     bars = "\r".join(
         f"Loading safetensors checkpoint shards: 20% Completed | {it}<36:00]" for it in ("0/15 [00:00", "3/15 [09:00")

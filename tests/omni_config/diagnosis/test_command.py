@@ -4,8 +4,8 @@ import pytest
 from click.testing import CliRunner
 
 from omni_config.cli import main
-from tests.omni_config.diagnosis.logs import GIVES_UP, READY, RECORDED, loaded, opening, raised, stage, text_of
-from tests.omni_config.diagnosis.test_advice import SMALL_CACHE
+from tests.omni_config.diagnosis.logs import GIVES_UP, READY, RECORDED, loaded, logged, opening, raised, stage, text_of
+from tests.omni_config.diagnosis.test_advice import CAPPED, SMALL_CACHE
 from tests.omni_config.rules.examples import findings_of, invoke, write_files
 
 FORMATS = ["text", "json", "github", "sarif"]
@@ -37,6 +37,12 @@ def test_it_points_at_the_settings_in_the_deploy_file(tmp_path, named):
     (finding,) = findings_of(diagnose(tmp_path, log, "--format=json", *named))
     assert [it["line"] for it in finding["related"] if it["file"] == "tts.yaml"] == [5, 4]
     assert "from 0.2 to 0.28" in finding["help"]
+
+
+def test_for_a_tail_the_plan_tells_who_holds_the_memory(tmp_path):
+    log = text_of(logged(stage(1), CAPPED, "WARNING"), raised(stage(1), SMALL_CACHE))
+    (finding,) = findings_of(diagnose(tmp_path, log, "--format=json", "--pipeline", "qwen3_tts"))
+    assert "because stage 0 holds the rest" in finding["message"]
 
 
 def test_a_script_with_values_that_only_the_run_knew(tmp_path):
