@@ -18,6 +18,8 @@ def about_the_command(deployment: Deployment) -> Iterator[Finding]:
     ):
         message = "without `--omni`, `vllm-omni serve` runs plain vLLM, which knows none of the stages"
         yield Finding.at(command.place, "missing-omni", message, severity="warning", help="add `--omni`")
+    if misstart := command.surroundings.misstart:
+        yield Finding.at(misstart.place, misstart.rule, misstart.message, help=misstart.help)
     if command.cut_off is not None:
         flag = command.cut_off.partition("=")[0].shown
         message = f"the command ends before `{flag}`, which the shell then runs as a program"

@@ -112,6 +112,8 @@ def _mention_skipped(located: Located) -> None:
         is_one = len(found.skipped) == 1
         what = "it is not a deploy file, and has" if is_one else "they are not deploy files, and have"
         click.echo(harmless(f"skipped {_some_of(found.skipped)}: {what} no serve command"), err=True)
+    if found.unfilled:
+        click.echo(harmless(f"skipped {_some_of(found.unfilled)}, which `envsubst` has yet to fill in"), err=True)
     if found.templates:
         advice = "check the rendered chart with `helm template CHART | omni-config check -`"
         click.echo(harmless(f"skipped {_some_of(found.templates)}, which Helm has yet to render: {advice}"), err=True)
@@ -135,7 +137,9 @@ def _print(analyses: Sequence[Analysis], form: str, located: Located) -> None:
     if not needs_files:
         findings = _with_each_note_once(findings)
     if form == "json":
-        click.echo(machine.format_json(findings, [str(path) for path in (*found.skipped, *found.templates)]))
+        click.echo(
+            machine.format_json(findings, [str(path) for path in (*found.skipped, *found.templates, *found.unfilled)])
+        )
     elif form == "sarif":
         from omni_config.lint.sarif import format_sarif
 

@@ -12,6 +12,7 @@ from omni_config.project.configuration import SettingsFinder
 from omni_config.project.kinds import (
     STDIN,
     YAML_SUFFIXES,
+    is_compose_file,
     is_compose_overlay,
     is_template,
     kind_by_name,
@@ -19,6 +20,7 @@ from omni_config.project.kinds import (
     may_serve,
 )
 from omni_config.project.pins import is_a_requirement_file
+from omni_config.project.templates import is_for_envsubst
 from omni_config.project.tree import Tree, path_within
 from omni_config.sources.files import decode, parse_document
 
@@ -34,6 +36,7 @@ _DEFINES_CONNECTORS = re.compile(_KEY % "connectors", re.MULTILINE)
 _SURELY_OTHER = re.compile(_KEY % "entry_version|plan_version|apiVersion", re.MULTILINE)
 _KUBERNETES_OBJECT = re.compile(_KEY % "apiVersion", re.MULTILINE)
 _LOOKS_LIKE_A_DEPLOYMENT = rb"vllm[-_]omni|--omni|omni-launch|stage_id|\bbase_config:|(?m:^pipeline: *\S)"
+_TEMPLATE_SYNTAX = rb"(?m)\{[{%#]|<%|^[ \t]*[$%@]"
 _TOP_LEVEL_MODEL_TYPE = re.compile(r"^model_type[ \t]*:", re.MULTILINE)
 
 
@@ -46,6 +49,11 @@ class Found:
         self.skipped: list[Path] = []
         """What was named or looks like a deployment, and is none."""
         self.templates: list[Path] = []
+        """Those of Helm."""
+        self.unfilled: list[Path] = []
+        """Deploy files that are templates for `envsubst`."""
+        self.composed: set[Path] = set()
+        """Compose files that mention vLLM-Omni and are no templates, so that Compose reads them as they are."""
         self.named: set[Path] = set()
         """The files that the user chose one by one, and so has to hear about if they cannot be read."""
         self.of_interest: set[Path] = set()
@@ -62,13 +70,17 @@ class Found:
         kept.holders = [(path, kind) for path, kind in self.holders if os.path.abspath(path) in paths]
         kept.skipped = [path for path in self.skipped if os.path.abspath(path) in paths]
         kept.templates = [path for path in self.templates if os.path.abspath(path) in paths]
+        kept.unfilled = [path for path in self.unfilled if os.path.abspath(path) in paths]
+        kept.composed = self.composed
         return kept
 
     def notes(self, unreadable: Mapping[str, Finding]) -> list[Finding]:
         notes = []
         for path, _ in self.holders:
             if cause := unreadable.get(os.path.abspath(path)):
-                notes.append(cause if path in self.named else as_skipped(cause))
+                # Compose allows an anchor to be defined twice.
+                is_refused = path in self.composed and cause.rule == "invalid-yaml" and "anchor" not in cause.message
+                notes.append(cause if path in self.named or is_refused else as_skipped(cause))
         return notes
 
 
@@ -136,8 +148,10 @@ def _sort_in(
             found.templates.append(shown)
     elif kind is not None and (serves or chosen):
         found.holders.append((shown, kind))
+        if is_compose_file(path) and b"omni" in content and not re.search(_TEMPLATE_SYNTAX, content):
+            found.composed.add(shown)
     elif kind is None and _is_deploy_file(content, shown, chosen, alone):
-        found.files.append(shown)
+        (found.unfilled if is_for_envsubst(path, content, tree) else found.files).append(shown)
     elif shown in found.of_interest:
         found.skipped.append(shown)
 

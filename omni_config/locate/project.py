@@ -16,7 +16,8 @@ from omni_config.model.findings import ConfigError, Finding
 from omni_config.model.nodes import Location
 from omni_config.project.configuration import SettingsFinder
 from omni_config.project.deployment import Deployment
-from omni_config.project.kinds import COMPOSE_FILES, YAML_SUFFIXES, is_template, kind_of
+from omni_config.project.kinds import COMPOSE_FILES, YAML_SUFFIXES, is_compose_overlay, is_template, kind_of
+from omni_config.project.templates import is_for_envsubst
 from omni_config.project.tree import Tree
 from omni_config.releases.selection import installed_version
 from omni_config.resolve.inputs import Inputs
@@ -79,7 +80,7 @@ class Project:
         if kind := kind_of(os.path.abspath(path), content):
             return self._commands_in(Path(path), kind)
         is_deploy_file = str(path).lower().endswith(YAML_SUFFIXES) and is_deploy_text(content)
-        return [self.alone(Path(path))] if is_deploy_file else []
+        return [self.alone(Path(path))] if is_deploy_file and not is_for_envsubst(str(path), content, self.tree) else []
 
     def served(self, file: Path) -> list[Deployment]:
         """The commands that have the file as their deploy file; failing these, the file alone."""
@@ -261,8 +262,9 @@ def without_callees(deployments: Sequence[Deployment]) -> list[Deployment]:
 
 def _is_optional_overlay(deployment: Deployment) -> bool:
     """Compose applies only the override file unasked, so beside any other the base is a deployment too."""
-    base = deployment.command and os.path.basename(deployment.command.place.file or "")
-    return base in COMPOSE_FILES and ".override." not in str(deployment.file)
+    base, file = Path((deployment.command and deployment.command.place.file) or ""), str(deployment.file)
+    is_beside = base.name in COMPOSE_FILES and base.parent == Path(file).parent
+    return is_beside and is_compose_overlay(file) and ".override." not in file
 
 
 def _flag_places(deployment: Deployment) -> set[Location]:

@@ -28,6 +28,7 @@ RuleName = Literal[
     "host-weights-conflict",
     "idle-devices",
     "ignored-by-model",
+    "image-lacks-launcher",
     "inactive-setting",
     "indivisible-heads",
     "inert-flag",
@@ -130,4 +131,5 @@ RuleName = Literal[
     "unused-ignore",
     "unwired-input",
     "unwritable-file",
+    "wrong-entrypoint",
 ]

@@ -1,7 +1,7 @@
 """What every reader yields: a command that serves a model, with what surrounds it."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from omni_config.model.command_line import Call, GpuCount
 from omni_config.model.nodes import Location
@@ -10,6 +10,15 @@ from omni_config.project.pins import Pin
 from omni_config.project.words import Text, Variables
 
 Program = Literal["vllm", "vllm-omni", "api_server", "omni-launch", "call"]
+
+
+class Misstart(NamedTuple):
+    """Why a container never gets as far as the command that was meant."""
+
+    rule: Literal["wrong-entrypoint", "image-lacks-launcher"]
+    place: Location
+    message: str
+    help: str
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,7 @@ class Surroundings:
     pin: Pin | None = None
     vllm: Pin | None = None
     """The release of vLLM that was installed on the way to the command."""
+    misstart: Misstart | None = None
     has_own_engine: bool = False
     """Its image brings vLLM-Omni, so the repository's requirements say nothing of the release."""
     image: str | None = None

@@ -4,9 +4,11 @@ import errno
 import os
 import posixpath
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 from omni_config.model import limits
 from omni_config.model.findings import ConfigError
@@ -16,13 +18,29 @@ from omni_config.project.words import Text
 from omni_config.sources.files import OutOfSight, Reader, Relocated, decode
 
 
+class Elsewhere(NamedTuple):
+    """A folder of another image."""
+
+    files: "Filesystem"
+    path: str
+
+
+MountSource = str | Text | dict[str, Text | str] | Elsewhere | None
+"""A path in the tree, a file's text, a whole folder by its names or in another image, or None if out of sight."""
+
+_UNKNOWN_FOLDER = "/("
+"""Starts the name of a container's folder whose real path we do not know."""
+_SETTINGS = (".yaml", ".yml", ".json", ".env")
+
+
 @dataclass(frozen=True)
 class Mount:
     target: str
-    source: str | Text | dict[str, Text | str] | None
-    """A path in the tree, a file's text, a whole folder by its names, or None for something out of sight."""
+    source: MountSource
     merges: bool = False
     """What lay there before stays, as after `COPY`."""
+    leaves_out: Callable[[str], bool] | None = None
+    """Tells the paths that it does not concern: in its source if that is a path, else in the container."""
 
 
 @dataclass(frozen=True)
@@ -76,19 +94,33 @@ class Filesystem:
     def with_file(self, path: str, source: str | Text | None) -> "Filesystem":
         return self.with_mounts(Mount(self.absolute(path), source))
 
+    def after_unknown_changes(self, code: str = "") -> "Filesystem":
+        """Any settings may have been rewritten, and any file added. A script stays unless `code` names it."""
+
+        def stays(path: str) -> bool:
+            return not path.endswith(_SETTINGS) and path.rpartition("/")[2] not in code
+
+        return self.with_mounts(Mount("/", None, leaves_out=stays))
+
     def find(self, path: str) -> str | Text | Missing | None:
         """Its path in the tree, or its text. None if it is out of sight."""
         if path.startswith("~"):
             return None
-        full, verdict = self.absolute(path), None
-        for mount in reversed(self.mounts):
-            if is_inside(full, mount.target):
-                found = self._in_mount(mount, path_within(full, mount.target))
-                if not mount.merges or isinstance(found, str | Text):
-                    return found
-                verdict = verdict or found
+        full = self.absolute(path)
+        verdict: Missing | None = None
+        may_be_added = False
+        for mount in (it for it in reversed(self.mounts) if is_inside(full, it.target)):
+            if mount.source is None and mount.leaves_out and mount.leaves_out(full):
+                may_be_added = True
+                continue
+            found = self._in_mount(mount, path_within(full, mount.target))
+            if not mount.merges or isinstance(found, str | Text):
+                return found
+            verdict = found if found and verdict in (None, Missing()) else verdict
         if not self.is_host:
-            return verdict
+            # A relative path and an absolute one may name the same file.
+            kinds = {it.startswith(_UNKNOWN_FOLDER) for it in (full, *(it.target for it in self.mounts if it.merges))}
+            return None if may_be_added or len(kinds) > 1 else verdict
         if self.tree.exists(full):
             return full
         return self._missing(full) if is_inside(full, self.tree.root) else self._in_a_checkout(full)
@@ -131,11 +163,17 @@ class Filesystem:
     def _in_mount(self, mount: Mount, rest: str) -> str | Text | Missing | None:
         source = mount.source
         if isinstance(source, dict):
-            return source.get(rest, Missing("the volume has no such file"))
+            found = source.get(rest, None if self.may_have_grown else Missing("the volume has no such file"))
+            return None if isinstance(found, Text) and found.unknown else found
+        if isinstance(source, Elsewhere):
+            copied = source.files.find(f"{source.path.rstrip('/')}/{rest}")
+            return None if isinstance(copied, Missing) else copied
         if not isinstance(source, str):
             return None if rest or (source and source.unknown) else source
         path = os.path.join(source, *rest.split("/")) if rest else source
         if self.tree.exists(path):
+            if mount.leaves_out and mount.leaves_out(path):
+                return self._missing(path) and Missing("`.dockerignore` keeps it out of the image")
             return path
         is_expected_here = is_inside(path, self.tree.root) and self.tree.is_folder(os.path.dirname(path))
         return self._missing(path) if is_expected_here else None

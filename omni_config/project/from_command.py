@@ -15,7 +15,7 @@ from omni_config.project.command import Command
 from omni_config.project.deployment import Deployment
 from omni_config.project.filesystem import Filesystem
 from omni_config.project.pins import Pin
-from omni_config.project.readers.docker_run import visible_gpus
+from omni_config.project.readers.devices import visible_gpus
 from omni_config.project.readers.launcher_options import split_options
 from omni_config.project.words import Text
 from omni_config.resolve.inputs import PLATFORMS, Inputs

@@ -8,6 +8,7 @@ from omni_config.project.tree import Tree
 YAML_SUFFIXES = (".yaml", ".yml")
 STDIN = "<stdin>"
 COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 _KIND_OF_SUFFIX = {
     **dict.fromkeys(("sh", "bash", "zsh", "ksh", "sbatch", "slurm", "sl", "batch", "sub", "job", "pbs"), "script"),
@@ -51,7 +52,8 @@ def kind_of(path: str, content: bytes) -> str | None:
     if kind == "manifest" and is_workflow(content):
         return "workflow"
     if kind == "manifest" or path.endswith(".json"):
-        return "manifest" if is_manifest(content) else None
+        only_includes = b"include:" in content and is_compose_file(path)
+        return "manifest" if only_includes or is_manifest(content) else None
     if kind in (None, "bare"):
         return "script" if re.match(_SHEBANG, content) else None
     return kind
@@ -81,6 +83,10 @@ def is_manifest(content: bytes) -> bool:
     )
 
 
+def is_compose_file(path: str) -> bool:
+    return os.path.basename(path) in COMPOSE_FILES or is_compose_overlay(path)
+
+
 def is_compose_overlay(path: str) -> bool:
     return bool(re.search(r"^(docker-)?compose[.-][\w.-]+\.ya?ml$", os.path.basename(path)))
 
@@ -95,7 +101,7 @@ def may_serve(kind: str, content: bytes) -> bool:
     # The command may stand in a script, a Dockerfile or a ConfigMap that this file names.
     if kind == "script":
         return b"#sbatch" in plain and b".sh" in plain
-    return b".sh" in plain or (kind == "manifest" and b"build:" in plain)
+    return b".sh" in plain or (kind == "manifest" and any(it in plain for it in (b"build:", b"include:", b"extends:")))
 
 
 def is_template(path: str, content: bytes, tree: Tree) -> bool:

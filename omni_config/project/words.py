@@ -19,7 +19,10 @@ _TOKEN = re.compile(r"[\w-]+|\s+|.")
 _WORD = re.compile(r"""(?:[^\s"'\\]|\\.?|"(?:[^"\\]|\\.)*"?|'[^']*'?)+""", re.DOTALL)
 _QUOTING = re.compile(r"""\\(.)|"((?:[^"\\]|\\.)*)"?|'([^']*)'?""", re.DOTALL)
 _ESCAPE_IN_QUOTES = re.compile(r'\\(["\\])')
-_VARIABLE = re.compile(r"\$\$|\$(\w+)|\$\{(\w+)(?:(:?[-+?])((?:[^{}]|\{[^{}]*\})*))?\}")
+_IN_BRACES = r"(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\})*+"
+_VARIABLE = re.compile(
+    rf"\$\$|\$([A-Za-z_]\w*)|\$\{{([A-Za-z_]\w*)(?:(:?[-+?])({_IN_BRACES}))?\}}|\$\{{(?:{_IN_BRACES}\}}|.*)", re.ASCII
+)
 
 
 class Piece(NamedTuple):
@@ -183,8 +186,12 @@ Variables = dict[str, Text]
 
 
 def split_words(text: Text) -> list[Text]:
-    """Words with their quotes removed, as Compose, Dockerfiles and systemd split them without a shell."""
-    return [unquoted(word) for word in text.find_all(_WORD)]
+    """Words with their quotes removed, for what is split without a shell."""
+    return [unquoted(word) for word in quoted_words(text)]
+
+
+def quoted_words(text: Text) -> list[Text]:
+    return list(text.find_all(_WORD))
 
 
 def unquoted(word: Text) -> Text:
@@ -196,19 +203,30 @@ def unquoted(word: Text) -> Text:
 
 
 def substituted(text: Text, variables: Variables) -> Text:
-    """Fills in `$X`, `${X}` and `${X:-default}`. A variable without a value or a default becomes a hole."""
+    """Fills in `$X`, `${X}` and its forms with `-`, `+` and `?`. Any other form becomes a hole.
+
+    So does a variable that is not given, unless it has a default.
+    """
 
     def value_of(match: re.Match[str]) -> Text:
+        written, name, operator = text.part(match), match[1] or match[2], match[3] or ""
         if match[0] == "$$":
-            return text.part(match)[:1]
-        name, operator = match[1] or match[2], (match[3] or "")[-1:]
+            return written[:1]
+        if not name:
+            return written.as_unknown()
         value = variables.get(name)
-        if operator == "+":
+        if not operator.endswith(("-", "+")):
+            return written.as_unknown() if value is None else value.read_from(name)
+        is_in_doubt = value is not None and value.unknown and not value.value.strip(HOLE)
+        is_set = value is not None and bool(value or not operator.startswith(":"))
+        if operator.endswith("+"):
             other = substituted(text.part(match, 4), variables)
-            return other.as_optional() if value is None or value.unknown else other if value else value
-        if operator == "-" and match[4] and not (value and value.value != HOLE):
-            value = substituted(text.part(match, 4), variables)
-        return text.part(match).as_unknown() if value is None else value.read_from(name)
+            return other.as_optional() if value is None or is_in_doubt else other if is_set else Text()
+        if value is not None and is_set:
+            return value.read_from(name)
+        if value is None and not match[4]:
+            return written.as_unknown()  # `${X:-}` says that the value comes from outside, and names no default.
+        return substituted(text.part(match, 4), variables).read_from(name)
 
     return text.replaced(_VARIABLE, value_of)
 

@@ -1,153 +1,239 @@
-"""The services of a Compose file."""
+"""The services of a Compose file. A key that is not listed here makes unknown all that a key can change."""
 
-from contextlib import suppress
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 
-from omni_config.model import limits
 from omni_config.model.command_line import GpuCount
-from omni_config.model.findings import ConfigError
-from omni_config.project.command import Command
+from omni_config.project.command import Command, Surroundings
 from omni_config.project.filesystem import Filesystem, Mount
-from omni_config.project.kinds import COMPOSE_FILES, is_compose_overlay
-from omni_config.project.readers.docker_run import bind, platform_of_device, short_volume
+from omni_config.project.readers.compose_files import Layer, Layers, services_of
+from omni_config.project.readers.devices import count_of_devices, count_of_number, granted_gpus, platform_of_device
 from omni_config.project.readers.dockerfile import built_image
+from omni_config.project.readers.env_files import read_dotenv, read_literal_env, unknown_variables
 from omni_config.project.readers.images import Image
-from omni_config.project.readers.manifests import ManifestEntry, read_documents
+from omni_config.project.readers.manifests import ManifestEntry
 from omni_config.project.readers.shell import read_argv
-from omni_config.project.words import Text, Variables, assignments, read_env_file, split_words, substituted
+from omni_config.project.readers.volumes import ANYWHERE, bound, mounted_at, short_volume, with_volumes
+from omni_config.project.words import Text, Variables, quoted_words, substituted
+
+_MODELLED = re.compile(
+    r"image|build|extends|entrypoint|command|working_dir|environment|env_file|volumes|configs|secrets|tmpfs"
+    r"|deploy|gpus|devices|runtime|privileged|depends_on"
+)
+_CHANGES_NOTHING = re.compile(
+    r"container_name|hostname|domainname|labels|label_file|annotations|profiles|platform|restart|init|tty|stdin_open"
+    r"|attach|ports|expose|networks|network_mode|links|external_links|extra_hosts|mac_address|ipc|pid|uts|user|scale"
+    r"|userns_mode|group_add|shm_size|ulimits|sysctls|cap_add|cap_drop|security_opt|read_only|healthcheck|logging"
+    r"|(x-|dns|cpu|mem|oom_|pids_|blkio_|cgroup|stop_|pull_|storage_).*"
+)
+_QUOTED = re.compile(r"""\\(.)|"((?:[^"\\]|\\.)*)"|'([^']*)'""", re.DOTALL)
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+_ESCAPED = {"n": "\n", "t": "\t"}
+_OPERATOR = re.compile(r"[;&|<>]")
+_UNMODELLED_SYNTAX = re.compile(r"""[;&|<>`()"'\\]""")
+# Compose prints a number, a date or a truth value in a form of its own: 010 becomes 8.
+_NO_TEXT = re.compile(r"(?i)[-+]?(0[xob]\w+|[\d_.]+(e[-+]?\d+)?|\.inf|\.nan)|\d{4}-\d\d?-\d\d?([t ].*)?|true|false")
+_PRINTED_AS_WRITTEN = re.compile(r"0|-?[1-9]\d{0,8}|-?(0|[1-9]\d{0,3})\.\d{0,3}[1-9]|\d+(\.\d+){2,}|true|false")
 
 
 def read_compose(document: ManifestEntry, host: Filesystem) -> list[Command]:
-    # Unlike a script, a Compose file names files from its own folder.
-    host = replace(host, folders=host.folders[:1])
-    variables = read_env_file(host.text_of(".env") or Text())
-    services = document["services"].mapping.items()
-    layered = [[service, *_overlaid(name, service, document, host)] for name, service in services]
-    return [it for layers in layered for it in _Service(layers, document, host, variables).commands()]
+    return [it for layers in services_of(document, host).values() for it in Service(layers, host).commands()]
 
 
 def images_built_by(document: ManifestEntry, host: Filesystem) -> list[tuple[str, Image]]:
     """Each with the name that its service gives it."""
-    host = replace(host, folders=host.folders[:1])
-    variables = read_env_file(host.text_of(".env") or Text())
-    building = [it for it in document["services"].mapping.values() if it["build"] and it["image"]]
-    return [
-        (substituted(it["image"].text, variables).value, _Service([it], document, host, variables).image())
-        for it in building
-    ]
+    building = [it for it in services_of(document, host).values() if it.all("build") and it.all("image")]
+    return [(it.last("image").text.value, Service(it, host).image()) for it in building]
 
 
-def _overlaid(name: str, service: ManifestEntry, document: ManifestEntry, host: Filesystem) -> list[ManifestEntry]:
-    """What a service adds to: its namesake in an included file, or in the folder's own Compose file."""
-    file = next((it.text.location.file for it in service.descendants() if it.plain), None) or ""
-    is_partial = ".override." in file or not (service["image"] or service["build"] or service["extends"])
-    paths = [it.plain for it in document["include"].items if "/" not in it.plain.removeprefix("./")]
-    for path in [*paths, *(COMPOSE_FILES if is_partial and is_compose_overlay(file) else ())]:
-        with suppress(ConfigError):
-            for other in read_documents(host.text_of(path) or Text()):
-                if base := other["services"][name]:
-                    return [base]
-    return []
-
-
-class _Service:
-    def __init__(
-        self, layers: list[ManifestEntry], document: ManifestEntry, host: Filesystem, variables: Variables
-    ) -> None:
-        self._document = document
-        self._host = host
-        self._variables = variables
+class Service:
+    def __init__(self, layers: Layers, host: Filesystem) -> None:
         self._layers = layers
-        """The service, then those that it adds to or extends."""
-        while (base := self._layers[-1]["extends"]) and len(self._layers) < limits.BASE_CHAIN:
-            if base["file"]:
-                document = next(iter(read_documents(host.text_of(base["file"].plain) or Text())), base)
-            self._layers.append(document["services"][base.plain or base["service"].plain])
+        self._host = replace(host, folders=host.folders[:1])
+        keys = {key for layer in layers.layers for key in layer.entry.mapping}
+        is_listed = all(_MODELLED.fullmatch(key) or _CHANGES_NOTHING.fullmatch(key) for key in keys)
+        self._is_modelled = layers.is_whole and is_listed
 
     def commands(self) -> list[Command]:
+        return [self._as_own(it) for it in read_argv(*self.started())]
+
+    def started(self) -> tuple[list[Text], Surroundings]:
+        """What its container runs, and in which surroundings."""
         image = self.image()
         around = image.surroundings
-        files = around.files.with_mounts(*self._mounts())
-        if folder := self._get("working_dir"):
-            files = files.entering(self._text(folder))
-        platforms = filter(None, (platform_of_device(it.plain) for it in self._get("devices").items))
-        around = replace(around, files=files, gpus=self._gpus(), platform=next(platforms, around.platform))
-        argv = image.argv(self._words("entrypoint"), self._words("command"))
-        commands = read_argv(argv, around.with_variables(self._environment()))
-        return [self._as_own(it) for it in commands]
+        files = with_volumes(around.files, list(self._volumes()))
+        if folder := self._layers.last("working_dir").text:
+            files = files.entering(folder)
+        if self._waits_for_a_job():
+            files = replace(files, may_have_grown=True)
+        variables = self._environment(around.environment)
+        devices = [it.text or it.at("source").text for it in self._layers.items("devices")]
+        around = replace(
+            around,
+            files=files,
+            environment=variables,
+            gpus=granted_gpus(self._requests(), devices, variables, has_a_runtime=bool(self._layers.all("runtime"))),
+            platform=next(filter(None, (platform_of_device(it.value) for it in devices)), around.platform),
+        )
+        return image.started(around, self._words("entrypoint"), self._words("command"))
+
+    def image(self) -> Image:
+        is_built = any(it.entry for it in self._layers.all("build"))
+        built = self._built() if is_built else None
+        image = built or Image.named(self._layers.last("image").text, self._host)
+        return image if self._layers.is_whole and (built or not is_built) else image.out_of_sight()
+
+    def _built(self) -> Image | None:
+        layers = self._layers
+        contexts = [it if it.entry.plain else it.at("context") for it in layers.all("build")]
+        context = next((it for it in reversed(contexts) if it.entry), layers.layers[-1].at(""))
+        dockerfile, target = (layers.last("build", key).text for key in ("dockerfile", "target"))
+        if context.text.unknown or dockerfile.unknown or target.unknown:
+            return None
+        files = replace(self._host, folders=(context.file.files.absolute(context.text.value),))
+        text = layers.last("build", "dockerfile_inline").text or files.text_of(dockerfile.value or "Dockerfile")
+        # An argument without a value leaves the Dockerfile's default.
+        arguments = {name: it for name, it in self._pairs("build", "args").items() if it is not None}
+        return built_image(text, files, arguments, target.value) if text else None
 
     def _as_own(self, command: Command) -> Command:
         """A command that comes from an image, an anchor or another service stands at this service's name."""
-        written, start = self._layers[0].written, (command.callers or [command.place])[0]
-        if any((it.file, it.line) == (start.file, start.line) for it in written.pieces if it.text.strip()):
-            return command
-        return replace(command, callers=(written.partition(":")[0].location, *command.callers))
-
-    def _get(self, key: str) -> ManifestEntry:
-        return next((layer[key] for layer in self._layers if key in layer.mapping), self._layers[0][key])
-
-    def _all(self, key: str) -> list[ManifestEntry]:
-        return [layer[key] for layer in reversed(self._layers) if layer[key]]
-
-    def _text(self, entry: ManifestEntry) -> Text:
-        return substituted(entry.text, self._variables)
+        own = self._layers.layers[-1]
+        written, start = own.entry.written, (command.callers or [command.place])[0]
+        is_here = any((it.file, it.line) == (start.file, start.line) for it in written.pieces if it.text.strip())
+        callers = [*own.file.included_at, *(() if is_here else [written.partition(":")[0]])]
+        return replace(command, callers=(*(it.location for it in callers), *command.callers))
 
     def _words(self, key: str) -> list[Text] | None:
-        entry = self._get(key)
-        if not entry:
+        value = self._layers.last(key)
+        if not value.entry:
             return None
-        return [self._text(item) for item in entry.items] if entry.is_list else split_words(self._text(entry))
+        return [item.text for item in value.items] if value.entry.is_list else list(_split(value.text))
 
-    def _pairs(self, entry: ManifestEntry) -> Variables:
-        named = {name: self._text(it) if it else Text().as_unknown(f"${name}") for name, it in entry.mapping.items()}
-        return named | assignments(map(self._text, entry.items))
+    def _pairs(self, *path: str) -> dict[str, Text | None]:
+        """A bare name takes the value of the project's variable, and is None if there is none."""
+        pairs: dict[str, Text | None] = {}
+        for value in self._layers.all(*path):
+            for name, entry in value.entry.mapping.items():
+                if entry:
+                    pairs[name] = _as_variable(value.at(name))
+                elif entry.replaces or value.file.included_at:
+                    # What Compose makes of these depends on whether the files use lists or mappings.
+                    pairs[name] = entry.written.as_unknown(f"${name}")
+                else:
+                    pairs[name] = value.file.variables.get(name)
+            for key, given in (item.text.partition("=") for item in value.items):
+                if key.unknown:
+                    pairs |= unknown_variables({name: it or key for name, it in pairs.items()})
+                pairs[key.value] = value.file.variables.get(key.value) if given is None else given
+        return pairs
 
-    def image(self) -> Image:
-        build, host = self._get("build"), self._host
-        context = self._text(build["context"] or build).known
-        if build and context is not None:
-            files = replace(host, folders=(host.absolute(context),))
-            text = self._text(build["dockerfile_inline"]) or files.text_of(build["dockerfile"].plain or "Dockerfile")
-            if text and (image := built_image(text, files, self._pairs(build["args"]), build["target"].plain)):
-                return image
-        return Image.named(self._text(self._get("image")), host)
-
-    def _environment(self) -> Variables:
-        variables: Variables = {}
-        for entry in self._all("env_file"):
-            for file in entry.items or [entry]:
-                variables |= read_env_file(self._host.text_of(file.plain or file["path"].plain) or Text())
-        for entry in self._all("environment"):
-            variables |= self._pairs(entry)
-        return variables
-
-    def _mounts(self) -> list[Mount]:
-        mounts = []
-        for volume in (item for entry in self._all("volumes") for item in entry.items):
-            if volume.plain:
-                mounts += short_volume(self._from_here(self._text(volume)), self._host)
+    def _environment(self, of_image: Variables) -> Variables:
+        own = {
+            name: Text().as_unknown(f"${name}") if it is None else it for name, it in self._pairs("environment").items()
+        }
+        from_files: Variables = {}
+        is_in_sight = self._is_modelled
+        entries = self._layers.items("env_file")
+        # One that is named twice keeps its first place.
+        for path, entry in {
+            it.file.files.absolute((it.text or it.at("path").text).value): it for it in entries
+        }.items():
+            text = entry.file.files.text_of(path)
+            if text is None:
+                from_files, is_in_sight = unknown_variables(from_files), False
+            elif entry.entry["format"]:
+                from_files |= read_literal_env(text)
             else:
-                source = self._from_here(self._text(volume["source"]))
-                if volume["type"].plain == "bind" and source.known and not source.value.startswith("/"):
-                    source = Text.of("./") + source
-                mounts += bind(source, self._text(volume["target"]), self._host)
-        for use in (item for entry in self._all("configs") for item in entry.items):
-            name = use.plain or use["source"].plain
-            config, target = self._document["configs"][name], use["target"].plain or f"/{name}"
-            file = self._text(config["file"]).known
-            mounts.append(Mount(target, self._host.absolute(file) if file else self._text(config["content"]) or None))
-        return mounts
+                # Releases of Compose differ in which of the service's variables such a file can refer to.
+                from_files |= read_dotenv(text, unknown_variables(from_files | own) | entry.file.variables)
+        return (of_image if is_in_sight else unknown_variables(of_image)) | from_files | own
 
-    def _from_here(self, path: Text) -> Text:
-        return Text.of(".") + path[1:] if path.shown.startswith(("$PWD", "${PWD}")) else path
+    def _volumes(self) -> Iterator[Mount]:
+        if not self._is_modelled:
+            yield ANYWHERE
+        for volume in {_target(it): it for it in self._layers.items("volumes")}.values():
+            source, files = self._source(volume if volume.entry.plain else volume.at("source"))
+            if volume.entry.plain:
+                yield from short_volume(source, files)
+            else:
+                is_bind = volume.at("type").text.value == "bind"
+                yield mounted_at(volume.at("target").text, bound(source, files) if is_bind else None)
+        for folder in self._layers.items("tmpfs"):
+            yield mounted_at(folder.text.partition(":")[0], None)
+        for section, default_folder in (("configs", "/"), ("secrets", "/run/secrets/")):
+            for use in self._layers.items(section):
+                name = use.text or use.at("source").text
+                target = use.at("target").text or name
+                target = target if target.value.startswith("/") else Text.of(default_folder) + target
+                yield mounted_at(target, self._content(section, name.value))
 
-    def _gpus(self) -> GpuCount | None:
-        reserved = [it for entry in self._all("deploy") for it in entry["resources"]["reservations"]["devices"].items]
-        requests = reserved or self._get("gpus").items
-        if len(requests) != 1 or self._get("privileged").plain == "true":
-            return None
-        count, ids = self._text(requests[0]["count"]), [self._text(it) for it in requests[0]["device_ids"].items]
-        if ids and not any(it.unknown for it in ids):
-            return GpuCount(sum(it.value.count(",") + 1 for it in ids), ids[0].location, "device_ids")
-        is_number = count.value.isdecimal() and len(count) < 5
-        return GpuCount(int(count.value), count.location, f"count: {count.value}") if is_number else None
+    def _source(self, value: Layer) -> tuple[Text, Filesystem]:
+        """`$PWD` is the folder from which Compose is run."""
+        path = value.text
+        if path.shown.startswith(("$PWD", "${PWD}")) and path.pieces[0].unknown:
+            return Text.of(".") + path[1:], self._host
+        return path, value.file.files
+
+    def _content(self, section: str, name: str) -> str | Text | None:
+        """Of a config or a secret."""
+        for file in (layer.file for layer in reversed(self._layers.layers)):
+            if entry := file.document[section][name]:
+                path = substituted(entry["file"].text, file.variables).known
+                return file.files.absolute(path) if path else substituted(entry["content"].text, file.variables) or None
+        return None
+
+    def _waits_for_a_job(self) -> bool:
+        """Such a job often writes into a volume that they share."""
+        waits = [it for value in self._layers.all("depends_on") for it in value.entry.mapping.values()]
+        return any(it["condition"].plain == "service_completed_successfully" for it in waits)
+
+    def _requests(self) -> list[GpuCount | None]:
+        asked = self._layers.items("deploy", "resources", "reservations", "devices") + self._layers.items("gpus")
+        is_privileged = self._layers.last("privileged").text.value not in ("", "false")
+        return [None] if is_privileged or not self._is_modelled else [_count(it) for it in asked]
+
+
+def _target(volume: Layer) -> str:
+    return volume.at("target").text.shown or (volume.text.partition(":")[1] or volume.text).partition(":")[0].shown
+
+
+def _count(request: Layer) -> GpuCount | None:
+    if request.at("driver").text.value not in ("", "nvidia", "amd", "cdi") or request.entry["options"]:
+        return None
+    if ids := request.at("device_ids").items:
+        return count_of_devices([it.text for it in ids], "device_ids")
+    count = request.at("count").text
+    return count_of_number(count, f"count: {count.value}")
+
+
+def _as_variable(value: Layer) -> Text:
+    written = value.entry.plain
+    is_converted = not value.entry.is_quoted and _NO_TEXT.fullmatch(written)
+    return value.text.as_unknown() if is_converted and not _PRINTED_AS_WRITTEN.fullmatch(written) else value.text
+
+
+def _split(line: Text) -> Iterator[Text]:
+    """Compose runs no shell. It only splits, and drops all that follows an operator."""
+    for word in quoted_words(line):
+        outside_quotes = _QUOTED.sub("_", word.value)
+        if _OPERATOR.match(outside_quotes):
+            return
+        if _UNMODELLED_SYNTAX.search(outside_quotes):
+            yield word.as_unknown("the rest of the command")
+            return
+        yield _unquoted(word)
+
+
+def _unquoted(word: Text) -> Text:
+    def escaped(text: Text, match: re.Match[str]) -> Text:
+        return text.part(match).holding(_ESCAPED[match[1]]) if match[1] in _ESCAPED else text.part(match, 1)
+
+    def inside(match: re.Match[str]) -> Text:
+        if match.lastindex == 1:
+            return escaped(word, match)
+        part = word.part(match, match.lastindex or 0)
+        return part.replaced(_ESCAPE, lambda it: escaped(part, it)) if match.lastindex == 2 else part
+
+    return word.replaced(_QUOTED, inside)

@@ -1,22 +1,31 @@
-"""`docker run`, and the parts of it that Compose shares."""
+"""`docker run`. An option that is not listed here makes unknown all that an option can change."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from omni_config.model.command_line import GpuCount
-from omni_config.model.replicas import device_ids
 from omni_config.project.command import Surroundings
-from omni_config.project.filesystem import Filesystem, Missing, Mount
+from omni_config.project.filesystem import Filesystem, Mount
+from omni_config.project.readers.devices import count_of_devices, count_of_number, granted_gpus, platform_of_device
+from omni_config.project.readers.env_files import read_literal_env, unknown_variables
 from omni_config.project.readers.images import Image
-from omni_config.project.words import HOLE, Text, Variables, assignments, read_env_file
+from omni_config.project.readers.volumes import ANYWHERE, bound, mounted_at, short_volume, with_volumes
+from omni_config.project.words import HOLE, Text, Variables, assignments
 
 _SWITCH = re.compile(
     r"-[ditPq]+|--(rm|detach|interactive|tty|privileged|init|read-only|publish-all|quiet|no-healthcheck"
     r"|oom-kill-disable|sig-proxy|replace|disable-content-trust|use-api-socket)"
 )
+_CHANGES_NOTHING = re.compile(
+    r"-[pumhlac]|--(name|publish|expose|user|userns|group-add|hostname|domainname|label|label-file|annotation|attach"
+    r"|net|network|network-alias|ip|ip6|add-host|link|mac-address|ipc|pid|uts|shm-size|ulimit|sysctl|restart|pull"
+    r"|platform|cidfile|cap-add|cap-drop|security-opt|pids-limit|oom-score-adj|detach-keys"
+    r"|(dns|cpu|memory|blkio|cgroup|health|log|stop)[\w-]*)"
+)
 _NAMES = {"-v": "--volume", "-e": "--env", "-w": "--workdir"}
 _FIELD = re.compile("[^,]+")
+_UNKNOWN_OPTIONS = ""
 
 
 def read_docker_run(words: Sequence[Text], host: Surroundings) -> tuple[list[Text], Surroundings]:
@@ -24,71 +33,83 @@ def read_docker_run(words: Sequence[Text], host: Surroundings) -> tuple[list[Tex
     options, rest = _options(list(words))
     if not rest:
         return [], host
-    image = Image.named(rest[0], host.files)
-    around = image.surroundings
-    files, entrypoint = around.files, None
-    variables: Variables = {}
+    run = _Run(Image.named(rest[0], host.files), host)
     for name, value in options:
+        run.apply(name, value)
+    return run.image.started(run.surroundings(), run.entrypoint, rest[1:])
+
+
+class _Run:
+    def __init__(self, image: Image, host: Surroundings) -> None:
+        self.image = image
+        self.entrypoint: list[Text] | None = None
+        self._host = host
+        self._files = image.surroundings.files
+        self._from_files: Variables = {}
+        self._variables: Variables = {}
+        self._volumes: list[Mount] = []
+        self._requests: list[GpuCount | None] = []
+        self._devices: list[Text] = []
+        self._has_a_runtime = False
+
+    def surroundings(self) -> Surroundings:
+        around, variables = self.image.surroundings, self._from_files | self._variables
+        return replace(
+            around,
+            files=with_volumes(self._files, self._volumes),
+            environment=variables,
+            gpus=granted_gpus(self._requests, self._devices, variables, has_a_runtime=self._has_a_runtime),
+            platform=next(filter(None, (platform_of_device(it.value) for it in self._devices)), around.platform),
+        )
+
+    def apply(self, name: str, value: Text) -> None:
         if name == "--volume":
-            files = files.with_mounts(*short_volume(value, host.files))
+            self._volumes += short_volume(value, self._host.files)
         elif name == "--mount":
-            fields = assignments(value.find_all(_FIELD))
-            source = fields.get("source") or fields.get("src")
-            target = fields.get("target") or fields.get("destination") or fields.get("dst")
-            files = files.with_mounts(*bind(source, target, host.files))
+            self._volumes.append(_long_volume(value, self._host.files))
+        elif name == "--tmpfs":
+            self._volumes.append(mounted_at(value.partition(":")[0], None))
         elif name == "--env":
-            passed_on = host.environment.get(value.value)
-            variables |= assignments([value]) if passed_on is None else {value.value: passed_on}
+            self._set(value)
         elif name == "--env-file":
-            variables = read_env_file(host.files.text_of(value.value) or Text()) | variables
+            text = self._host.files.text_of(value.value)
+            self._from_files |= unknown_variables(self._from_files) if text is None else read_literal_env(text)
         elif name == "--workdir":
-            files = files.entering(value)
+            self._files = self._files.entering(value)
         elif name == "--entrypoint":
-            entrypoint = [value] if value.value and value.shown != '""' else []
+            self.entrypoint = [value] if value.value and value.shown != '""' else []
         elif name == "--gpus":
-            around = replace(around, gpus=_gpus(value))
+            self._requests.append(_gpus(value))
         elif name == "--device":
-            around = replace(around, platform=platform_of_device(value.value) or around.platform)
-    return image.argv(entrypoint, rest[1:]), replace(around, files=files, environment=variables)
+            self._devices.append(value)
+        elif name == "--runtime":
+            self._has_a_runtime = True
+        elif name == "--privileged":
+            self._requests.append(None)
+        elif not (_SWITCH.fullmatch(name) or _CHANGES_NOTHING.fullmatch(name)):
+            self.image = self.image.out_of_sight()
+            self._volumes.append(ANYWHERE)
+            self._requests.append(None)
+            self._forget_variables()
+
+    def _set(self, assignment: Text) -> None:
+        name, value = assignment.partition("=")
+        if name.unknown:
+            self._forget_variables()
+            return
+        value = self._host.environment.get(name.value) if value is None else value
+        is_certain = value is not None and not name.is_optional
+        self._variables[name.value] = value if value is not None and is_certain else name.as_unknown(f"${name.value}")
+
+    def _forget_variables(self) -> None:
+        self._variables = unknown_variables(self._from_files | self._variables)
 
 
-def short_volume(volume: Text, host: Filesystem) -> list[Mount]:
-    source, rest = volume.partition(":")
-    return [] if rest is None else bind(source, rest.partition(":")[0], host)
-
-
-def bind(source: Text | None, target: Text | None, host: Filesystem) -> list[Mount]:
-    if target is None or target.known is None:
-        return []
-    path = target.value.rstrip("/")
-    # A bare name is a volume that Docker keeps.
-    if source is None or source.known is None or not source.value.startswith((".", "/")):
-        return [Mount(path, None)]
-    found = host.find(source.value)
-    return [Mount(path, host.absolute(source.value) if isinstance(found, Missing) else found)]
-
-
-def platform_of_device(path: str) -> str | None:
-    return "rocm" if path.startswith("/dev/kfd") else "npu" if path.startswith("/dev/davinci") else None
-
-
-def count_of_ids(ids: Text, stated_as: str, *, is_mask: bool = False) -> GpuCount | None:
-    if not re.fullmatch(r" *(\d+|(GPU|MIG)-[\w/-]+)( *, *(\d+|(GPU|MIG)-[\w/-]+))* *", ids.value) or ids.is_optional:
-        return None
-    listed = device_ids(ids.value)
-    return GpuCount(len(listed), ids.location, stated_as, tuple(listed) if is_mask else ())
-
-
-def visible_gpus(variables: Variables, granted: GpuCount | None) -> GpuCount | None:
-    """What is left of the `granted` devices under the variables that hide some."""
-    if granted is None and (given := variables.get("NVIDIA_VISIBLE_DEVICES")):
-        granted = count_of_ids(given, f"NVIDIA_VISIBLE_DEVICES={given.value}")
-    for name in ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ASCEND_RT_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"):
-        ids = variables.get(name, Text())
-        mask = count_of_ids(ids, f"{name}={ids.value}", is_mask=True)
-        if mask and (granted is None or mask.number < granted.number):
-            return mask
-    return granted
+def _long_volume(volume: Text, host: Filesystem) -> Mount:
+    fields = assignments(volume.find_all(_FIELD))
+    source = fields.get("source") or fields.get("src") or Text()
+    target = fields.get("target") or fields.get("destination") or fields.get("dst") or Text()
+    return mounted_at(target, bound(source, host) if fields.get("type", Text()).value == "bind" else None)
 
 
 def _options(words: list[Text]) -> tuple[list[tuple[str, Text]], list[Text]]:
@@ -102,9 +123,10 @@ def _options(words: list[Text]) -> tuple[list[tuple[str, Text]], list[Text]]:
             name, value = (word[:2], word[2:]) if is_attached else word.partition("=")
             if value is None and following and not _SWITCH.fullmatch(name.value):
                 value, at = following[0], at + 1
-            if value is not None:
-                options.append((_NAMES.get(name.value, name.value), value))
-        elif word.value != HOLE or not _has_image(words[at:]):
+            options.append((_NAMES.get(name.value, name.value), value or Text()))
+        elif word.value == HOLE and _has_image(words[at:]):
+            options.append((_UNKNOWN_OPTIONS, word))
+        else:
             return options, words[at - 1 :]
     return options, []
 
@@ -120,7 +142,7 @@ def _has_image(words: list[Text]) -> bool:
 
 def _gpus(value: Text) -> GpuCount | None:
     stated_as = f"--gpus {value.value}"
-    if count := re.fullmatch(r"""["']?(?:count=)?(\d{1,4})["']?""", value.value):
-        return GpuCount(int(count[1]), value.location, stated_as)
+    if count := re.fullmatch(r"""["']?(?:count=)?(\d+)["']?""", value.value):
+        return count_of_number(value.part(count, 1), stated_as)
     ids = re.fullmatch(r"""["']?device=([^"']*)["']?""", value.value)
-    return count_of_ids(value.part(ids, 1), stated_as) if ids else None
+    return count_of_devices([value.part(ids, 1)], stated_as) if ids else None

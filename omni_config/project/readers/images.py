@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from omni_config.model.images import lacks_launcher
 from omni_config.project.command import Surroundings
 from omni_config.project.filesystem import Filesystem
 from omni_config.project.pins import (
@@ -16,6 +17,7 @@ from omni_config.project.pins import (
     version_of_ref,
     vllm_pinned_in,
 )
+from omni_config.project.readers.entrypoints import as_meant, published_entrypoint, without_launcher
 from omni_config.project.words import Text
 
 _CLONE = re.compile(r"git clone\b.*/(vllm-omni)(?:\.git)?(?!\S)")
@@ -30,7 +32,6 @@ _PLATFORM_OF_VENDOR = {
     "mthreads.com": "musa",
 }
 _DEVICE_RESOURCE = re.compile(r"gpu(\.shared)?|mig-.*|npu|ascend-?\d\w*|i915|xe", re.IGNORECASE)
-_MODEL = re.compile(r"[\w.-]+/[\w.-]+")
 
 
 @dataclass(frozen=True)
@@ -40,34 +41,29 @@ class Image:
     entrypoint: Sequence[Text] | None = None
     """None if it is the one of an image that we cannot see."""
     command: Sequence[Text] = ()
+    is_unchanged: bool = True
+    """No file has been added to the image of that name."""
 
     @classmethod
     def named(cls, name: Text, host: Filesystem) -> "Image":
         words = re.split(r"[^a-z]+", name.value.lower())
         platform = next((_PLATFORM_IN_NAME[word] for word in words if word in _PLATFORM_IN_NAME), None)
         around = Surroundings(host.container(), platform=platform, has_own_engine=True, image=name.shown)
-        return cls(name, replace(around, pin=pin_of_image(name)))
+        return cls(name, replace(around, pin=pin_of_image(name)), published_entrypoint(name))
 
-    def argv(self, entrypoint: Sequence[Text] | None = None, command: Sequence[Text] | None = None) -> list[Text]:
+    def out_of_sight(self) -> "Image":
+        """After something that may have put another image or entry point in its place."""
+        return replace(self, entrypoint=None, is_unchanged=False)
+
+    def started(
+        self, around: Surroundings, entrypoint: Sequence[Text] | None = None, command: Sequence[Text] | None = None
+    ) -> tuple[list[Text], Surroundings]:
         """What a container runs. An entrypoint of its own also drops the image's command."""
-        if entrypoint is not None:
-            return [*entrypoint, *(command or ())]
-        words = list(self.command if command is None else command)
-        return [*(self._likely_entrypoint(words) if self.entrypoint is None else self.entrypoint), *words]
-
-    def _likely_entrypoint(self, words: list[Text]) -> list[Text]:
-        """Arguments that start with a flag or a model are written for an image that runs `vllm serve`."""
-        if not words:
-            return []
-        first, is_omni = words[0].value, any(word.value == "--omni" for word in words)
-        if first == "serve":
-            return [words[0].holding("vllm")]
-        names_a_program = any(word.value in ("serve", "-m", "-c") for word in words) or first.endswith((".sh", ".py"))
-        if names_a_program or not (is_omni or re.search(r"vllm[-_]omni", self.name.value)):
-            return []
-        if is_omni or first.startswith("--") or (_MODEL.fullmatch(first) and not first.startswith((".", "bin/"))):
-            return [words[0].holding(word) for word in ("vllm", "serve", *([] if is_omni else ["--omni"]))]
-        return []
+        words = command if command is not None else () if entrypoint else self.command
+        argv, misstart = as_meant(self.name, self.entrypoint if entrypoint is None else entrypoint, words, around)
+        if misstart is None and self.is_unchanged and lacks_launcher(self.name.value):
+            misstart = without_launcher(self.name, argv, around)
+        return argv, replace(around, misstart=misstart)
 
 
 def after_installing(words: Sequence[Text], around: Surroundings) -> Surroundings:

@@ -49,6 +49,19 @@ class ManifestEntry:
         return isinstance(self._node, yaml.SequenceNode)
 
     @property
+    def is_quoted(self) -> bool:
+        return bool(getattr(self._node, "style", None))
+
+    @property
+    def replaces(self) -> bool:
+        """Whether Compose drops what the earlier files say here."""
+        return self._node is not None and self._node.tag in ("!reset", "!override")
+
+    @property
+    def file(self) -> str:
+        return (self._source.pieces[0].file or "") if self._source else ""
+
+    @property
     def plain(self) -> str:
         return str(self._node.value) if self and isinstance(self._node, yaml.ScalarNode) else ""
 

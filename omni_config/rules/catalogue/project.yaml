@@ -58,6 +58,39 @@ cut-off-flags:
       --port 8091
     $ omni-config check serve.sh
 
+wrong-entrypoint:
+  severity: error
+  in_any_release: true
+  summary: A container's command does not fit its entry point.
+  details: >-
+    `vllm/vllm-omni` has no entry point from 0.24 on, so the command starts with the program. That of
+    `vllm/vllm-openai` is `vllm serve`, so the command starts with the model. The command is still checked as it was
+    meant.
+  bad: |
+    # serve.sh
+    docker run vllm/vllm-omni:v0.30.0 --model Qwen/Qwen3-TTS-12Hz-1.7B-Base --omni
+    $ omni-config check serve.sh
+  good: |
+    # serve.sh
+    docker run vllm/vllm-omni:v0.30.0 vllm serve Qwen/Qwen3-TTS-12Hz-1.7B-Base --omni
+    $ omni-config check serve.sh
+
+image-lacks-launcher:
+  severity: error
+  in_any_release: true
+  summary: A container runs `omni-launch` in one of the vLLM project's images, which do not have it.
+  details: >-
+    Nothing is said if a `RUN`, a `COPY`, an earlier command, a volume over a folder of programs or another `PATH` may
+    bring it.
+  bad: |
+    # serve.sh
+    docker run vllm/vllm-omni:v0.30.0 omni-launch serve Qwen/Qwen3-TTS-12Hz-1.7B-Base
+    $ omni-config check serve.sh
+  good: |
+    # serve.sh
+    docker run our/omni omni-launch serve Qwen/Qwen3-TTS-12Hz-1.7B-Base
+    $ omni-config check serve.sh
+
 known-at-run-time:
   severity: note
   summary: A value or a file is known only where the deployment runs.
@@ -89,12 +122,14 @@ pinned-release:
 skipped-file:
   severity: note
   summary: A script or a manifest may hold a deployment, but cannot be read or is past a limit.
-  details: The other files are still checked. If you name the file on the command line, the cause is an error.
+  details: >-
+    The other files are still checked. If you name the file on the command line, or if it is a Compose file that
+    Compose itself would refuse, the cause is an error.
   bad: |
-    # compose.yaml
-    services: {omni: {command: [vllm, serve, Qwen/Qwen-Image, --omni}}
+    # pod.yaml
+    spec: {containers: [{command: [vllm, serve, Qwen/Qwen-Image, --omni}]}
     $ omni-config check .
   good: |
-    # compose.yaml
-    services: {omni: {command: [vllm, serve, Qwen/Qwen-Image, --omni]}}
+    # pod.yaml
+    spec: {containers: [{command: [vllm, serve, Qwen/Qwen-Image, --omni]}]}
     $ omni-config check .

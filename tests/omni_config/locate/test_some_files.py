@@ -66,4 +66,5 @@ def test_a_named_file_that_cannot_be_read_fails(write, name, content, rule):
     write({name: content, "good.sh": TTS})
     assert [line.split()[:2] for line in check(name, "good.sh")] == [["error", rule]]
     codes = [run("check", *arguments).exit_code for arguments in ([name], [name, "good.sh"], [name, "--list"], ["."])]
-    assert codes == [1, 1, 1, 0]
+    # Any other file that a search comes across may be a template.
+    assert codes == [1, 1, 1, name == "compose.yaml"]

@@ -53,7 +53,12 @@ def test_a_release_for_one_command_is_not_the_next_ones(write):
 
 
 def test_kustomize_sets_the_tag(write):
-    write({"pod.yaml": POD, "kustomization.yaml": "images: [{name: vllm/vllm-omni, newTag: v0.18.0}]"})
+    write(
+        {
+            "pod.yaml": POD,
+            "kustomization.yaml": "resources: [pod.yaml]\nimages: [{name: vllm/vllm-omni, newTag: v0.18.0}]",
+        }
+    )
     assert problems() == ["error unknown-flag pod.yaml:4"]
     assert listed("release") == [("0.18.0",)]
 

@@ -37,7 +37,7 @@ def test_what_an_image_holds(commands, tmp_path):
         COPY <<END /inline.yaml
         a: 1
         END
-        RUN sed -i s/a/b/ conf/edited.yaml
+        RUN echo "a: 2" >> conf/edited.yaml
         CMD ["vllm", "serve", "m", \\
              "--omni"]
     """
