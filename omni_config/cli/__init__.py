@@ -1,7 +1,5 @@
 """The `omni-config` command."""
 
-import atexit
-import gc
 import importlib
 import io
 import sys
@@ -46,9 +44,6 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        # Nearly all that a command allocates lives until it ends, so collections, the last above all, only cost time.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")

@@ -98,7 +98,7 @@ def test_pipeline_parallelism_of_an_llm_class():
 
 def test_a_missing_class_names_its_release_and_the_launcher_allows_for_plugins(tmp_path):
     (later,) = findings(stubs.diffusers(tmp_path / "a", "QwenImage21Pipeline"), launched=True)
-    assert (later.severity, "0.32.0rc1 has it" in later.message) == ("error", True)
+    assert (later.severity, "added in 0.32.0rc1" in later.message) == ("error", True)
     assert in_brief(findings(stubs.diffusers(tmp_path / "b", "Own"), launched=True)) == ["warning missing-model-class"]
 
 
