@@ -22,9 +22,10 @@ from omni_config.project.kinds import (
 from omni_config.project.pins import is_a_requirement_file
 from omni_config.project.templates import is_for_envsubst
 from omni_config.project.tree import Tree, path_within
-from omni_config.sources.files import decode, parse_document
+from omni_config.sources.files import decode, parse_document, read_disk
 
 _WORTH_PARSING_TWICE = 100_000
+_USUAL_PYTHON_BYTES = 100_000
 _MOST_GLANCED_AT = 200
 # These read the text, so that a deploy file with a syntax error is still known for one.
 _KEY = r"""(?:^|^\{ *|^ {0,4}(?="))["']?(%s)["']?[ \t]*:"""
@@ -98,6 +99,8 @@ def search(paths: Sequence[Path], tree: Tree, settings: SettingsFinder, *, as_fo
         for path in filter(_is_searched_for, tree.walk(full)) if is_folder else [full]:
             if path not in seen and not (as_found and not _is_searched_for(path)):
                 seen.add(path)
+                if is_folder and _is_unrelated_python(path, tree):
+                    continue
                 shown = named / path_within(path, full) if is_folder else named
                 _sort_in(shown, path, tree, settings, found, chosen=not (is_folder or as_found), alone=len(paths) == 1)
     return found
@@ -121,6 +124,18 @@ def glanced_at(tree: Tree) -> list[str]:
 
 def _is_searched_for(path: str) -> bool:
     return kind_by_name(path) not in (None, "markdown")
+
+
+def _is_unrelated_python(path: str, tree: Tree) -> bool:
+    """Most files of a repository are, and the tree's reader takes several times as long to tell."""
+    if not path.endswith(".py") or tree.read is not read_disk:
+        return False
+    try:
+        with open(path, "rb", buffering=0) as file:
+            content = file.read(_USUAL_PYTHON_BYTES)
+    except OSError:
+        return False
+    return len(content) < _USUAL_PYTHON_BYTES and not may_serve("python", content)
 
 
 def _sort_in(

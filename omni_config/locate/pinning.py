@@ -97,7 +97,7 @@ class Pins:
         return glanced_at(self._tree)
 
     def _named_in(self, paths: list[str], without: str | None = None) -> list[Pin]:
-        paths = [it for it in paths if is_a_requirement_file(it) or kind_by_name(it) not in (None, without)]
+        paths = [it for it in paths if is_a_requirement_file(it) or kind_by_name(it) not in (None, "python", without)]
         return [pin for path in paths if (pins := self._in_file(path)) and self._counts(path) for pin in pins]
 
     def _counts(self, path: str) -> bool:
