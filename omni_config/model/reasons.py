@@ -62,4 +62,5 @@ class Reason(StrEnum):
     STORE_NEEDS_OFFLOAD = "store-needs-offload"
     STORE_CANNOT_HOLD = "store-cannot-hold"
     NO_PAGED_CACHE = "no-paged-cache"  # a memory share on a diffusion stage
+    FIXED_CACHE = "fixed-cache"  # a memory share beside a KV cache of fixed size
     IN_ADDITIONAL_CONFIG = "in-additional-config"

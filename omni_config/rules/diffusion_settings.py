@@ -34,11 +34,11 @@ def _offload_strategy(stage: ResolvedStage) -> str | None:
         return next((flag for flag in OFFLOAD_FLAGS if stage.values.get(flag)), None)
     if config.get("mode") == "module":
         return "enable_cpu_offload"
-    distributed = _gathers(stage) or any(option.get("resident_layers") for option in _layer_options(stage))
+    distributed = gathers_weights(stage) or any(option.get("resident_layers") for option in _layer_options(stage))
     return DISTRIBUTED_OFFLOAD if distributed else "enable_layerwise_offload"
 
 
-def _gathers(stage: ResolvedStage) -> bool:
+def gathers_weights(stage: ResolvedStage) -> bool:
     """Whether offloaded weights are sharded across ranks and gathered for each layer."""
     if stage.values.get(_OFFLOAD_CONFIG):
         return any(option.get("weight_transfer") == "allgather" for option in _layer_options(stage))
@@ -70,11 +70,11 @@ def conflicts(stage: ResolvedStage) -> Iterator[Finding]:
         problem = "`dlo_resident_layers` needs `dlo_use_allgather: false`"
         yield conflict(["dlo_resident_layers", "dlo_use_allgather"], problem, "set it, or keep no layers resident")
     cached = values.get("cache_backend", "none") != "none"
-    if _gathers(stage) and cached and number(stage, "data_parallel_size") > 1:
+    if gathers_weights(stage) and cached and number(stage, "data_parallel_size") > 1:
         problem = "a `cache_backend` cannot be combined with all-gather offload when `data_parallel_size` is above 1"
         advice = "drop the cache, or transfer weights per rank"
         yield conflict(["cache_backend", "data_parallel_size", *offload], problem, advice)
-    if _gathers(stage) and values.get("use_hsdp"):
+    if gathers_weights(stage) and values.get("use_hsdp"):
         problem = "`use_hsdp` cannot be combined with all-gather offload"
         yield conflict(["use_hsdp", *offload], problem, "set `dlo_use_allgather: false`, or turn HSDP off")
     if values.get("use_hsdp") and values.get("diffusion_load_format") == "diffusers":

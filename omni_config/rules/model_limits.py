@@ -9,7 +9,7 @@ from omni_config.model.findings import Finding
 from omni_config.model.occupancy import gib
 from omni_config.model.unknowns import unless_unknown
 from omni_config.resolve.resolution import Resolution, ResolvedStage
-from omni_config.rules import model_classes
+from omni_config.rules import checkpoint_files, diffusion_limits, model_classes
 from omni_config.rules.building import clash, is_authored, local_stages, number, quoted
 from omni_config.text.wording import listing, show
 
@@ -24,11 +24,15 @@ def check(resolution: Resolution) -> Iterator[Finding]:
     for model in models:
         with unless_unknown():
             yield from model_classes.check(resolution, model)
+        if model.stage.topology.kind == "diffusion":
+            yield from diffusion_limits.check(resolution, model)
         has_cache = model.stage.topology.execution_type == "llm_ar"
         for limit in (_heads, _length, _fixed_cache) if has_cache else (_heads,):
             with unless_unknown():
                 yield from limit(model)
-    yield from _custom_code(resolution, models)
+    for across_stages in (checkpoint_files.check, _custom_code):
+        with unless_unknown():
+            yield from across_stages(resolution, models)
 
 
 def _heads(model: StageModel) -> Iterator[Finding]:

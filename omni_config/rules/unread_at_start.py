@@ -23,6 +23,7 @@ _WORDING: dict[Reason | None, tuple[RuleName, str]] = {
     Reason.NO_CACHE_BACKEND: ("inactive-setting", "choose a `cache_backend`"),
     Reason.CACHE_KEY: ("unread-key", "remove it"),
     Reason.NO_PAGED_CACHE: ("inactive-setting", "remove it; to need less memory, offload or quantize"),
+    Reason.FIXED_CACHE: ("inactive-setting", "remove it, and change the fixed size to use more or less memory"),
     Reason.IN_ADDITIONAL_CONFIG: ("unread-key", "move it out of `additional_config`"),
     Reason.WEAKER_OFFLOAD: ("inactive-setting", "turn on one of them"),
     Reason.NO_DISTRIBUTED_OFFLOAD: ("inactive-setting", "turn that on, or remove this"),
@@ -58,6 +59,10 @@ def _is_news(resolution: Resolution, stage: ResolvedStage, node: Node, fate: Out
     # A flag for every stage does its job if one of them reads it.
     if fate.reason == Reason.NO_PAGED_CACHE:
         return all(outcome.status not in ("in-force", "unknown") for outcome in resolution.ledger.outcomes(node))
+    if fate.reason == Reason.FIXED_CACHE:
+        given_to = [it for it in resolution.stages if it.nodes.get("gpu_memory_utilization") is node]
+        is_read = any(replica.reserved_share for it in given_to for replica in resolution.replicas_of(it))
+        return is_authored(node) and not is_read
     if fate.reason == Reason.ROLE_REPLICAS:
         return stage.devices_fit and is_authored(node)
     # A stronger layer that picks a stronger strategy gets what it asked for.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from omni_config import check
 from omni_config.cli import check as check_command
 from omni_config.rules.catalogue import Example
+from tests.omni_config.memory.stubs import token_weights
 
 # Only a device, another host or loaded weights would show these.
 NEEDS_MORE = {
@@ -26,6 +27,8 @@ def stub_model(folder, model_type=None, **files):
     folder.mkdir(parents=True, exist_ok=True)
     for stem, content in ({"config": {"model_type": model_type}} if model_type else files).items():
         (folder / f"{stem}.json").write_text(json.dumps(content))
+    if model_type:
+        token_weights(folder, model_type)
     return str(folder)
 
 

@@ -14,6 +14,7 @@ from click.testing import CliRunner
 from omni_config import check, compile_plan, load_plan
 from omni_launch.cli import main
 from omni_launch.machine import proc
+from tests.omni_config.memory.stubs import token_weights
 from tests.stored.surface import surface
 
 STORED = Path(__file__).with_name("version_1")
@@ -37,6 +38,7 @@ def test_synced_release_resolves_and_checks(tmp_path):
     (tmp_path / "0.30.0").rename(tmp_path / "0.30.1")
     (tmp_path / "model").mkdir()
     (tmp_path / "model" / "config.json").write_text('{"model_type": "qwen3_tts"}')
+    token_weights(tmp_path / "model", "qwen3_tts")
     (tmp_path / "deploy").write_text("pipeline: voxcpm2\nstages: [{stage_id: 0, max_num_seq: 8}]\n")
     synced = {"target": "0.30.1", "pipelines": [tmp_path]}
 

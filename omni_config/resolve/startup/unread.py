@@ -20,6 +20,9 @@ def drop_unread(working: Working, stage: WorkingStage) -> None:
         for drop in (_offload, _host_weights, _cache_config, _share, _additional_config):
             with unless_unknown():
                 drop(working, stage)
+    if stage.topology.execution_type == "llm_ar" and working.ledger.resolves:
+        with unless_unknown():
+            _share_beside_fixed_cache(working, stage)
 
 
 def _environment(working: Working, stage: WorkingStage) -> None:
@@ -109,6 +112,17 @@ def _share(working: Working, stage: WorkingStage) -> None:
     if node is not None and stage.values.get("diffusion_kv_mode") != "paged_scheduler":
         detail = "without `diffusion_kv_mode: paged_scheduler` a diffusion stage takes the memory that it needs"
         working.ledger.drop(node, Reason.NO_PAGED_CACHE, detail, stage.stage_id)
+
+
+def _share_beside_fixed_cache(working: Working, stage: WorkingStage) -> None:
+    """Other platforms have workers of their own, which may insist that the share is free."""
+    node = stage.nodes.get("gpu_memory_utilization")
+    if node is None or working.inputs.platform not in ("cuda", "rocm", "cpu"):
+        return
+    key = next((key for key in ("kv_cache_memory_bytes", "num_gpu_blocks_override") if stage.values.get(key)), None)
+    if key and not working.flags.get("parallel_stage_init"):
+        detail = f"`{key}` fixes the size of its KV cache, which is all that a share decides"
+        working.ledger.drop(node, Reason.FIXED_CACHE, detail, stage.stage_id, stage.nodes[key])
 
 
 def _additional_config(working: Working, stage: WorkingStage) -> None:

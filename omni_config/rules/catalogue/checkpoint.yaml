@@ -29,6 +29,31 @@ kv-cache-too-small:
   good: |
     $ omni-config check --model openbmb/VoxCPM2 -- --kv-cache-memory-bytes 1000000000
 
+text-encoder-group:
+  severity: error
+  summary: "`text_encoder_tp_size` is more than the stage's GPUs, or does not divide the encoder's heads."
+  details: The text encoder is divided over the first ranks of the stage, and adds no GPU of its own.
+  bad: |
+    $ omni-config check --model MiniMaxAI/MiniMax-H3 -- --tensor-parallel-size 2 --text-encoder-tp-size 4
+  good: |
+    $ omni-config check --model MiniMaxAI/MiniMax-H3 -- --tensor-parallel-size 2 --text-encoder-tp-size 2
+
+unloadable-checkpoint:
+  severity: error
+  summary: The model's folder has no weights, lacks a shard, or holds a damaged file or a git-LFS pointer.
+  details: >-
+    Only the files that a stage would load count, and an index of shards decides which those are. The rule reads
+    headers and sizes, so it does not see damage within the weights. It skips hub ids, `load_format: dummy` and
+    deployments on several hosts. Where a repository holds a model's configs and the weights arrive later, ignore it.
+  bad: |
+    # model/config.json
+    {"model_type": "voxtral_tts"}
+    $ omni-config check --model model
+  good: |
+    # model/config.json
+    {"model_type": "voxtral_tts"}
+    $ omni-config check --model model -- --load-format dummy
+
 untrusted-code:
   severity: error
   summary: The model's config needs the checkpoint's own code, and a stage does not trust it.
@@ -37,13 +62,13 @@ untrusted-code:
     pipeline: voxcpm2
     # model/config.json
     {"model_type": "my_own", "auto_map": {"AutoConfig": "configuration.MyConfig"}}
-    $ omni-config check deploy.yaml --model model
+    $ omni-config check deploy.yaml --model model -- --load-format dummy
   good: |
     pipeline: voxcpm2
     trust_remote_code: true
     # model/config.json
     {"model_type": "my_own", "auto_map": {"AutoConfig": "configuration.MyConfig"}}
-    $ omni-config check deploy.yaml --model model
+    $ omni-config check deploy.yaml --model model -- --load-format dummy
 
 missing-model-class:
   severity: error
@@ -65,8 +90,8 @@ unsupported-by-model:
   severity: error
   summary: The model's class lacks a feature that the stage cannot do without.
   details: >-
-    These are the cache backends, HSDP, step execution, pipeline parallelism, and the offload of components named in
-    `diffusion_offload_config`. That a class has a feature does not show that the feature works.
+    These are the cache backends, HSDP, step execution, pipeline parallelism, a `max_num_seqs` above 1 without step
+    execution, and the offload of components named in `diffusion_offload_config`. That a class has a feature does not show that the feature works.
   bad: |
     $ omni-config check --model Wan-AI/Wan2.2-TI2V-5B-Diffusers -- --cache-backend tea_cache
   good: |
@@ -75,7 +100,9 @@ unsupported-by-model:
 ignored-by-model:
   severity: warning
   summary: The model's class lacks a feature, and the stage goes on without it.
-  details: These are sequence, tensor and VAE patch parallelism, the offload flags, and any cache on a few classes.
+  details: >-
+    These are sequence, tensor and VAE patch parallelism, `text_encoder_tp_size`, the offload flags, and any cache on a
+    few classes.
   bad: |
     $ omni-config check --model black-forest-labs/FLUX.1-dev -- --ulysses-degree 2
   good: |
@@ -99,6 +126,6 @@ unknown-memory:
   bad: |
     # model/config.json
     {"model_type": "voxcpm2"}
-    $ omni-config check --model model --gpus 1x24
+    $ omni-config check --model model --gpus 1x24 -- --load-format dummy
   good: |
     $ omni-config check --model Qwen/Qwen3-TTS-12Hz-0.6B-CustomVoice --gpus 1x24

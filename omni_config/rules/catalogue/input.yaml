@@ -147,7 +147,7 @@ unknown-model:
   good: |
     # model/config.json
     {"model_type": "voxcpm2"}
-    $ omni-config check --model ./model
+    $ omni-config check --model ./model -- --load-format dummy
 
 guessed-pipeline:
   severity: note

@@ -114,7 +114,8 @@ inactive-setting:
     `async_chunk` needs stages that stream to each other, `max_sessions` needs duplex sessions, pooling defaults need
     a pooling runner, `cache_config` needs a `cache_backend`, a diffusion stage's `gpu_memory_utilization` needs
     `diffusion_kv_mode: paged_scheduler`, and of several offload flags only the strongest counts. A generation
-    stage's share reserves nothing either, and is reported where the other stages leave it less than it names.
+    stage's share reserves nothing either, and is reported where the other stages leave it less than it names. Nor
+    does any share count beside `kv_cache_memory_bytes` or `num_gpu_blocks_override`.
   bad: |
     pipeline: voxcpm2
     async_chunk: true

@@ -3,6 +3,8 @@
 import json
 import math
 
+from omni_config.memory.loading import of_stage
+
 GIB = 2**30
 _BYTES = {"BF16": 2, "F32": 4, "F8_E4M3": 1, "I32": 4}
 
@@ -28,6 +30,14 @@ def write_tensors(path, shapes, dtype="BF16"):
     with path.open("wb") as stream:
         stream.write(start)
         stream.truncate(len(start) + rest)
+
+
+def token_weights(folder, pipeline=""):
+    """A tiny file wherever the pipeline loads from, so that the folder passes for a whole download."""
+    write_tensors(folder / "model.safetensors", {"w": (1,)})
+    for stage in filter(None, (of_stage(pipeline, stage_id) for stage_id in range(3))):
+        for part in stage.parts:
+            write_tensors(folder / part.folder / (part.pickle or f"{part.file or 'model'}.safetensors"), {"w": (1,)})
 
 
 def matrices(gib_by_name, layers=8):

@@ -69,6 +69,7 @@ def test_text_draws_each_gpu_and_exits_by_the_findings(fit):
 
 def test_unknown_is_null_and_no_error(fit, tmp_path):
     stubs.write_json(tmp_path / "other" / "config.json", {"model_type": "voxtral_tts"})
+    (tmp_path / "other" / "model.tensors").write_text("a format that we cannot measure")
     result = fit("--gpus=1x1", "--format=json", model="other")
     figures = {
         (it["weights_gib"], it["kv_bytes_per_token"], it["cache_gib"]) for it in json.loads(result.stdout)["stages"]

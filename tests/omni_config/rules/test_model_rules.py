@@ -167,7 +167,8 @@ def test_a_diffusion_stage_against_its_gpus(tmp_path, gpus, settings, expected):
 
 def test_a_cache_of_fixed_size_takes_the_place_of_the_share(omni):
     fixed = {"gpu_memory_utilization": 0.01, "max_model_len": 4096}
-    assert findings(omni, "2x40", s0=fixed | {"num_gpu_blocks_override": 257}) == []
+    assert in_brief(findings(omni, "2x40", s0=fixed | {"num_gpu_blocks_override": 257})) == ["warning inactive-setting"]
+    del fixed["gpu_memory_utilization"]
     assert in_brief(findings(omni, s0=fixed | {"num_gpu_blocks_override": 256})) == ["error kv-cache-too-small"]
     assert in_brief(findings(omni, "2x40", s0=fixed | {"kv_cache_memory_bytes": 2**35})) == ["error does-not-fit"]
 
@@ -183,11 +184,9 @@ def test_a_length_past_the_model_warns_where_there_is_attention(omni):
     ]
 
 
-def test_broken_headers_and_other_pipelines_are_unknown(omni, tmp_path):
-    (omni / "model.safetensors").write_bytes(b"\0" * 7)
-    stubs.write_json(tmp_path / "other" / "config.json", {"model_type": "voxtral_tts"})
-    for model in (omni, tmp_path / "other"):
-        assert in_brief(findings(model, "2x4")) == ["note unknown-memory"]
+def test_weights_that_cannot_be_measured_are_unknown(omni):
+    (omni / "model.safetensors").rename(omni / "model.tensors")
+    assert in_brief(findings(omni, "2x4")) == ["note unknown-memory"]
 
 
 @pytest.mark.parametrize(

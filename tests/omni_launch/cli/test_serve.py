@@ -13,6 +13,7 @@ import pytest
 
 from omni_launch.machine import proc
 from tests.engine.deployment import free_port, wait_for
+from tests.omni_config.memory.stubs import token_weights
 
 pytestmark = pytest.mark.skipif(
     shutil.which("vllm", path=sysconfig.get_path("scripts")) is not None, reason="the real engine would be started"
@@ -25,6 +26,7 @@ def model(bench):
     folder = bench.folder / "Tiny Model"
     folder.mkdir()
     (folder / "config.json").write_text(json.dumps({"model_type": "llama", "architectures": ["LlamaForCausalLM"]}))
+    token_weights(folder)
     return [folder, "--platform", "cpu", "--host", "127.0.0.1", "--port", bench.port]
 
 
