@@ -21,7 +21,7 @@ export VLLM_HOST_IP = 127.0.0.1
 export RAY_USAGE_STATS_ENABLED = 0
 export HUMMING_DISABLE_PARALLEL_BUILD = 1
 
-.PHONY: test demo lint docs test-packaging test-engine test-matrix record sync generate dev engine
+.PHONY: test demo lint docs test-packaging test-engine test-matrix record sync probe-classes generate dev engine
 
 test: dev
 	$(DEV)/bin/pytest -q -n 3 --dist worksteal tests --ignore tests/engine --ignore tests/packaging
@@ -55,6 +55,9 @@ record: engine
 sync: engine
 	$(ENGINE)/bin/omni-config sync -o pipelines
 	$(MAKE) generate
+
+probe-classes: engine
+	$(ENGINE)/bin/python -m omni_config.probe.classes pipelines/classes
 
 generate: dev
 	$(DEV)/bin/python -m omni_config.rules.catalogue

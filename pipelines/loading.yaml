@@ -1,5 +1,5 @@
 # What each stage loads. Written by hand from each class's `load_weights`, and held against the engine by
-# tests/engine/rules/test_loading.py. omni_config/memory/loading.py describes the fields.
+# tests/engine/probe/test_probe.py. omni_config/memory/loading.py describes the fields.
 
 # For any other release the figures are estimates, and never give an error.
 checked_against: [0.30.0, 0.32.0rc1]
@@ -105,40 +105,15 @@ stages:
         - {folder: text_encoder, role: encoder, whole: .}
         - {folder: vae, whole: .}
 
-# By diffusion class, the folders of model_index.json that are known to be loaded. Any other folder, and of any other
-# class all but the transformer, counts in estimates only.
+# By diffusion class and folder of model_index.json, what classes/RELEASE.json cannot say. A folder that neither names
+# counts in estimates only, unless it is the transformer.
 classes:
-  QwenImagePipeline:
-    transformer: &qwen_image {whole: '(img|txt)_mod\.|^(?!transformer_blocks)', divided: true}
-    text_encoder: {tensors: '^(?!(model\.)?visual\.)', whole: .}
-    vae: &whole {whole: .}
-  QwenImageEditPipeline: &qwen_edit {transformer: *qwen_image, text_encoder: *whole, vae: *whole}
-  QwenImageEditPlusPipeline: *qwen_edit
-  QwenImageLayeredPipeline: *qwen_edit
-  ZImagePipeline:
-    transformer: {whole: adaLN_modulation, divided: true}
-    text_encoder: {whole: ., quantized: 'layers\.N\.'}
-    vae: *whole
-  FluxPipeline:
-    transformer: &flux
-      divided: true
-      whole: 'norm\w*\.linear|^single_transformer_blocks\.N\.proj_'
-      quantized: '^single_transformer_blocks\.N\.(norm|proj_|attn)'
-    text_encoder: *whole
-    text_encoder_2: {divided: true}
-    vae: *whole
-  FluxKontextPipeline: {transformer: *flux, text_encoder: *whole, text_encoder_2: *whole, vae: *whole}
-  Flux2KleinPipeline: {transformer: {whole: _modulation, divided: true}, text_encoder: *whole, vae: *whole}
-  WanPipeline:
-    transformer: {left_out_by: {boundary_ratio: 1.0}, divided: true}
-    transformer_2: {left_out_by: {boundary_ratio: 0.0}, divided: true}
-    text_encoder: *whole
-    vae: *whole
-  WanImageToVideoPipeline:
-    transformer: {divided: true}
-    transformer_2: {divided: true}
-    text_encoder: *whole
-    vae: *whole
+  WanPipeline: &wan
+    transformer: {left_out_by: {boundary_ratio: 1.0}}
+    transformer_2: {left_out_by: {boundary_ratio: 0.0}}
+  WanDMDPipeline: *wan
+  WanT2VDMD2Pipeline: *wan
+  WanVACEPipeline: *wan
   # From the class's source. Two peaks in upstream's recipe for the RTX PRO 5000 differ by what this says, within 2%.
   MiniMaxH3Pipeline:
     transformer: {divided: true}
@@ -152,14 +127,6 @@ classes:
       certain: false
     video_vae: &float32 {whole: ., element_bytes: 4, certain: false}
     audio_vae: *float32
-
-# Of these classes it is known only that the engine's loader divides the matrices in the transformer's blocks.
-divided_transformers:
-  - Cosmos3OmniPipeline
-  - ErnieImagePipeline
-  - HeliosPipeline
-  - HeliosPyramidPipeline
-  - WanVACEPipeline
 
 # The most that a peak was measured above the weights, where that is far more than for other classes.
 ample_gib:

@@ -10,6 +10,7 @@ import click
 from omni_config.analysis import Analysis
 from omni_config.checkpoint.headers import Unknown
 from omni_config.cli.fit_layout import check_output, descriptor, way_out, write_layout
+from omni_config.cli.fit_probe import probe, probe_options, take_probe_options
 from omni_config.cli.inputs import analysis_or_exit, echo_findings
 from omni_config.cli.options import TakesServeFlags, input_options, names_argument
 from omni_config.edit.output import deliver
@@ -31,6 +32,7 @@ _VERDICTS = {"fits": "fits", "tight": "tight", "does-not-fit": "does not fit", "
 @click.command("fit", cls=TakesServeFlags)
 @names_argument
 @input_options()
+@probe_options
 @click.option(
     "--log",
     type=click.Path(exists=True, dir_okay=False, allow_dash=True),
@@ -72,14 +74,22 @@ def command(
     """
     if concurrency and output is None:
         raise click.UsageError("--concurrency is the goal of a layout: give -o too")
+    probing = take_probe_options(options)
+
+    def prepared(analysis: Analysis) -> Analysis:
+        _insist_on_fittable(analysis)
+        if probing:
+            probe(analysis.resolution, probing, for_a_search=output is not None or not analysis.resolution.inputs.gpus)
+        return analysis
+
     comparisons: Sequence[Comparison] = ()
     if log is None:
-        analysis = _fittable(analysis_or_exit(names, options))
+        analysis = prepared(analysis_or_exit(names, options))
     else:
         from omni_config.cli.fit_log import last_start, named_or_logged, with_logged_sizes
 
         start = last_start(log)
-        analysis, comparisons = with_logged_sizes(_fittable(named_or_logged(names, options, start)), start)
+        analysis, comparisons = with_logged_sizes(prepared(named_or_logged(names, options, start)), start)
     if output is not None:
         check_output(analysis.resolution, output, force)
         analysis = write_layout(analysis, output, concurrency)
@@ -95,7 +105,7 @@ def command(
         raise click.exceptions.Exit(1)
 
 
-def _fittable(analysis: Analysis) -> Analysis:
+def _insist_on_fittable(analysis: Analysis) -> None:
     resolution = analysis.resolution
     if not resolution.model:
         raise click.UsageError("give the model, as an argument or with --model")
@@ -104,7 +114,6 @@ def _fittable(analysis: Analysis) -> Analysis:
     if not resolution.resolves:
         echo_findings(analysis.findings)
         raise click.ClickException("nothing can be fitted before the deployment resolves")
-    return analysis
 
 
 def _judged(analysis: Analysis) -> tuple[Fit, list[Machine] | None, str | None]:

@@ -1,6 +1,5 @@
 """`omni-config sync`."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -8,16 +7,7 @@ from pathlib import Path
 
 import click
 
-import omni_config
-
-# Extraction only imports the engine, which would otherwise report usage and start background compilers.
-_QUIET_ENGINE = {
-    "DO_NOT_TRACK": "1",
-    "HUMMING_DISABLE_PARALLEL_BUILD": "1",
-    "VLLM_HOST_IP": "127.0.0.1",
-    "VLLM_NO_USAGE_STATS": "1",
-}
-_HAS_ENGINE = "import importlib.util, sys; sys.exit(importlib.util.find_spec('vllm_omni') is None)"
+from omni_config.sync.interpreter import NoEngine, environment_with, installed_release
 
 
 @click.command("sync")
@@ -37,18 +27,13 @@ def command(output: Path, python: str) -> None:
     Other commands use the result when they are given `--pipelines DIR`.
     """
     try:
-        has_engine = subprocess.run([python, "-c", _HAS_ENGINE], capture_output=True).returncode == 0
-    except OSError as error:
-        raise click.BadParameter(f"cannot run {python}: {error.strerror}", param_hint="--python") from None
-    if not has_engine:
-        raise click.UsageError(f"{python} has no vllm-omni; install it, or name the engine's interpreter with --python")
+        installed_release(python)
+    except NoEngine as error:
+        raise click.UsageError(str(error)) from None
 
     click.echo("Importing the engine...", err=True)
-    # The engine's environment may lack omni-config, and must see no other package of this one.
     with tempfile.TemporaryDirectory() as path:
-        (Path(path) / "omni_config").symlink_to(Path(omni_config.__file__).resolve().parent)
-        search_path = os.pathsep.join(filter(None, [path, os.environ.get("PYTHONPATH")]))
-        environment = os.environ | _QUIET_ENGINE | {"PYTHONPATH": search_path}
+        environment = environment_with("omni_config", Path(path))
         argv = [python, "-P", "-m", "omni_config.sync.extract", str(output)]
         done = subprocess.run(argv, env=environment, capture_output=True, text=True)
     if done.returncode != 0:

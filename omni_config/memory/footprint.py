@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from omni_config.checkpoint.headers import Unknown
+from omni_config.memory.loading import Part
 from omni_config.memory.offload import offload_of
 from omni_config.memory.quantization import QUANTIZATION_SETTINGS, quantization_of
 from omni_config.memory.stage_model import StageModel
 from omni_config.memory.weights import Spread, is_loaded, weights_on_a_rank
 from omni_config.model.keys import OFFLOAD_FLAGS
 from omni_config.model.occupancy import BLOCK_TOKENS, GIB, Footprint, Measurement, Size, WorkingMemory
+
+if TYPE_CHECKING:
+    from omni_config.probe.answers import Answer
 
 _CACHE_BYTES = {"float16": 2, "bfloat16": 2, "fp8": 1, "fp8_e4m3": 1, "fp8_e5m2": 1}
 _WORKING = {
@@ -41,18 +45,20 @@ def cache_footprint(model: StageModel, settings: Mapping[str, Any]) -> Footprint
     if model.stage.topology.execution_type != "llm_ar":
         return Footprint(kv_bytes_per_token=None if settings.get("diffusion_kv_mode") == "paged_scheduler" else 0)
     fixed = _size(settings, "kv_cache_memory_bytes") or None
-    per_token, block = _kv_bytes_per_token(model, settings), _size(settings, "block_size") or BLOCK_TOKENS
+    probed, block = model.probed(settings), _size(settings, "block_size") or BLOCK_TOKENS
+    per_token = probed.kv_bytes_per_token if probed else _kv_bytes_per_token(model, settings)
     if per_token and (blocks := _size(settings, "num_gpu_blocks_override")):
         fixed = blocks * block * per_token
-    given = _size(settings, "max_model_len")
+    given, longest = _size(settings, "max_model_len"), (probed and probed.length) or model.likely_attention.length
+    is_probed_whole = probed is not None and (given or probed.length) is not None
     return Footprint(
         kv_bytes_per_token=per_token,
         # With -1 the engine fits the length to the cache.
-        length=model.likely_attention.length if given is None else given if given > 0 else None,
+        length=longest if given is None else given if given > 0 else None,
         block_tokens=block,
         fixed_cache=fixed,
         # A quantized checkpoint may name a narrower dtype for the cache.
-        is_certain=model.is_checked and "quantization_config" not in model.config,
+        is_certain=(model.is_checked or is_probed_whole) and "quantization_config" not in model.config,
     )
 
 
@@ -64,21 +70,32 @@ def settings_that_move_weights(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _with_weights(found: Footprint, model: StageModel, settings: Mapping[str, Any]) -> Footprint:
-    parts = [(part, tensors) for part, tensors in model.tensors if is_loaded(part, settings)]
+    if model.loads and model.loads.ample_gib:
+        found = replace(found, working=found.working._replace(ample=model.loads.ample_gib * GIB))
     spread = _spread(model, settings)
+    if probed := model.probed(settings):
+        return _as_probed(found, probed, spread)
+    parts = [(part, tensors) for part, tensors in model.tensors if is_loaded(part, settings)]
     (least, likely), host_bytes = weights_on_a_rank(parts, spread)
     hoped = weights_on_a_rank([(replace(part, divided=True), tensors) for part, tensors in parts], spread).on_the_gpu
-    working = found.working
-    if model.loads and model.loads.ample_gib:
-        working = working._replace(ample=model.loads.ample_gib * GIB)
     return replace(
         found,
         weights=Size(least if model.is_checked else 0, likely),
         source="table" if model.loads else "estimate",
         doubt=likely - hoped.likely * (1 if model.loads else 1 - _UNLOADED),
         host_bytes=host_bytes,
-        working=working,
     )
+
+
+def _as_probed(found: Footprint, probed: "Answer", spread: Spread) -> Footprint:
+    """The loader has divided and quantized the weights. What is left is what the engine does once they are loaded."""
+    parts = [
+        (Part(piece.component, element_bytes=1, role=piece.role, certain=piece.is_certain), piece.tensors)
+        for piece in probed.pieces
+    ]
+    after_loading = Spread(shards=spread.shards, offload=spread.offload, offload_plan=spread.offload_plan)
+    weights, host_bytes = weights_on_a_rank(parts, after_loading)
+    return replace(found, weights=weights, source="probe", host_bytes=host_bytes)
 
 
 def _as_measured(ours: Footprint, measured: Measurement, settings: Mapping[str, Any]) -> Footprint:

@@ -1,5 +1,6 @@
-"""What each stage loads: pipelines/loading.yaml, and the layout of a diffusers checkpoint."""
+"""What each stage loads: pipelines/loading.yaml, pipelines/classes/ and the layout of a diffusers checkpoint."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -77,21 +78,19 @@ def of_stage(pipeline: str, stage_id: int) -> Loading | None:
     return entry and Loading(**entry | {"parts": [Part(**part) for part in entry["parts"]]})
 
 
-def of_layout(index: Mapping[str, Any], class_name: str | None) -> Loading | None:
+def of_layout(index: Mapping[str, Any], class_name: str | None, release: str) -> Loading | None:
     """From the content of model_index.json. None if it names no transformer."""
-    examined = _table()["classes"].get(class_name, {})
+    measured, written = _measured(release).get(class_name, {}), _table()["classes"].get(class_name, {})
     parts = []
     for folder, source in index.items():
         if isinstance(source, list) and source and source[0] and not _WITHOUT_WEIGHTS.search(folder):
             role = role_of(folder)
             guess = {"certain": folder == "transformer", "whole": "(?!)" if role == "transformer" else "."}
-            if role == "transformer" and class_name in _table()["divided_transformers"]:
-                guess |= {"divided": True}
-            fields = examined.get(folder, guess) | {"role": role}
+            fields = (measured.get(folder, {}) | written.get(folder, {}) or guess) | {"role": role}
             parts.append(Part(folder, **fields, optional=not _MAIN_COMPONENT.fullmatch(folder)))
     if not any(part.role == "transformer" for part in parts):
         return None
-    return Loading(parts, is_examined=bool(examined), ample_gib=_table()["ample_gib"].get(class_name))
+    return Loading(parts, is_examined=bool(measured or written), ample_gib=_table()["ample_gib"].get(class_name))
 
 
 def partitions(class_name: str | None, settings: Mapping[str, Any]) -> list[str]:
@@ -121,3 +120,10 @@ def role_of(folder: str) -> Role | None:
 def _table() -> Any:
     text = (data_folder("pipelines") / "loading.yaml").read_bytes()
     return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+
+
+@cache
+def _measured(release: str) -> Any:
+    """What the probe saw of each diffusion class. Another release's figures serve as estimates."""
+    version = release if is_checked(release) else _table()["checked_against"][0]
+    return json.loads((data_folder("pipelines") / "classes" / f"{version}.json").read_bytes())["classes"]

@@ -3,9 +3,10 @@
 import re
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from omni_config.checkpoint.attention import Attention, count
 from omni_config.checkpoint.facts import Checkpoint
@@ -13,8 +14,11 @@ from omni_config.checkpoint.headers import Tensors, Unknown
 from omni_config.memory import loading
 from omni_config.memory.loading import Loading, Part
 from omni_config.model.occupancy import Measurement
-from omni_config.model.unknowns import known
+from omni_config.model.unknowns import known, unless_unknown
 from omni_config.resolve.resolution import Resolution, ResolvedStage
+
+if TYPE_CHECKING:
+    from omni_config.probe.answers import Answer
 
 _SIZE_KEY = re.compile("num_.*layers|heads|head_dim|_size$|position|seq_len|rope|window|quantiz|architectures|dtype")
 _WEIGHT_KEY = re.compile("num_.*(layers|experts)|heads|head_dim|(hidden|intermediate|vocab)_size|quantiz|dtype")
@@ -31,6 +35,7 @@ class StageModel:
         revision = stage.values.get("revision") or resolution.flags.get("revision")
         model = _model_of(resolution, stage)
         self.checkpoint = Checkpoint(resolution.inputs.hub, model, revision, spares_the_hub=spares_the_hub)
+        self._answers: dict[str, Answer | None] = {}
 
     @cached_property
     def class_name(self) -> str | None:
@@ -117,7 +122,7 @@ class StageModel:
             return None
         folders = loading.partitions(self.class_name, self.stage.values)
         index = self.checkpoint.config(f"{folders[0]}/model_index.json") if folders else {}
-        layout = loading.of_layout(index or self._index, self.class_name)
+        layout = loading.of_layout(index or self._index, self.class_name, self._resolution.release.version)
         return loading.of_partitions(layout, folders) if layout and index else layout
 
     @cached_property
@@ -157,6 +162,18 @@ class StageModel:
     @property
     def measurement(self) -> Measurement | None:
         return (self._resolution.inputs.measured or {}).get(self.stage.stage_id)
+
+    def probed(self, settings: Mapping[str, Any]) -> "Answer | None":
+        """What the engine's loader said of the stage with these settings, if `fit --probe` has asked it."""
+        from omni_config.probe.answers import recall
+        from omni_config.probe.question import question_for
+
+        with suppress(Unknown), unless_unknown():
+            question = question_for(self._resolution, self.stage, settings)
+            if question.key not in self._answers:
+                self._answers[question.key] = recall(self._resolution.inputs.hub, question)
+            return self._answers[question.key]
+        return None
 
     @cached_property
     def offload_plan(self) -> list[str] | None:

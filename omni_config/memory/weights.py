@@ -97,7 +97,7 @@ def _element_bytes(part: Part, tensors: Tensors, spread: Spread, *, is_reached: 
     plain = part.element_bytes or (4 if part.pickle else spread.element_bytes)
     if not (spread.quantization.methods and tensors.is_matrix):
         # A part may be built in the dtype of its own config.
-        return Size(2, plain)
+        return Size(min(2, plain), plain)
     if part.quantized is not None:
         is_reached = bool(re.search(part.quantized, tensors.name))
     elif part.role == "encoder":

@@ -57,6 +57,29 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+class WithWeights(Handler):
+    """Adds the list of files, and answers to ranges of a weight file with its header alone."""
+
+    def do_GET(self):
+        hub = self.server
+        if self.path.startswith("/api/models/"):
+            sizes = dict.fromkeys(hub.repositories["a/model", "main"], 100) | dict.fromkeys(hub.weights, 2**30)
+            siblings = [{"rfilename": name, "size": size} for name, size in sizes.items()]
+            body = json.dumps(
+                {"id": "a/model", "sha": digest(hub.repositories["a/model", "main"]), "siblings": siblings}
+            )
+            answer = body.encode()
+        elif self.path.endswith(".safetensors"):
+            assert self.headers["range"]
+            answer = hub.weights[self.path.rpartition("/")[2]]
+        else:
+            return super().do_GET()
+        hub.requests.append(self.path)
+        if hub.failure == "stall" and hub.fails_on in self.path:
+            return hub.closing.wait()
+        return self.wfile.write(self.reply(200, None, None, answer))
+
+
 def digest(content):
     return hashlib.sha1(json.dumps(content).encode()).hexdigest()
 

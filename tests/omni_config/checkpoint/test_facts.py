@@ -10,7 +10,7 @@ from omni_config.checkpoint.attention import Attention
 from omni_config.checkpoint.facts import Checkpoint, _shipped_facts
 from omni_config.checkpoint.headers import Tensors, Unknown
 from omni_config.checkpoint.hub import Hub
-from tests.omni_config.checkpoint.mock_hub import Handler, MockHub, digest
+from tests.omni_config.checkpoint.mock_hub import MockHub, WithWeights
 from tests.omni_config.memory.stubs import attention, header, write_json, write_tensors
 
 
@@ -128,28 +128,6 @@ def test_shipped_facts_need_no_network(model, monkeypatch):
     monkeypatch.setattr("omni_config.checkpoint.hub.Hub._ask", lambda *_: pytest.fail("asked the hub"))
     assert {finding.rule for finding in check(model=model, gpus="2x288").findings} == set()
     assert "does-not-fit" in {finding.rule for finding in check(model=model, gpus="2x1").findings}
-
-
-class WithWeights(Handler):
-    """Adds the list of files, and answers to ranges of a weight file with its header alone."""
-
-    def do_GET(self):
-        hub = self.server
-        if self.path.startswith("/api/models/"):
-            siblings = [{"rfilename": name, "size": 2**30} for name in hub.weights]
-            body = json.dumps(
-                {"id": "a/model", "sha": digest(hub.repositories["a/model", "main"]), "siblings": siblings}
-            )
-            answer = body.encode()
-        elif self.path.endswith(".safetensors"):
-            assert self.headers["range"]
-            answer = hub.weights[self.path.rpartition("/")[2]]
-        else:
-            return super().do_GET()
-        hub.requests.append(self.path)
-        if hub.failure == "stall" and hub.fails_on in self.path:
-            return hub.closing.wait()
-        return self.wfile.write(self.reply(200, None, None, answer))
 
 
 @pytest.fixture

@@ -87,7 +87,7 @@ def test_diffusion_stage(tmp_path, settings, weights):
 
 
 def test_of_a_class_that_nobody_examined_only_the_transformer_is_certain(tmp_path):
-    folder = stubs.diffusers(tmp_path, "LongCatImagePipeline")
+    folder = stubs.diffusers(tmp_path, "OmniGen2Pipeline")
     assert in_gib(needs(folder).weights) == (32, 45)
     assert in_gib(needs(folder, ulysses_degree=2).weights) == (16, 45)
     assert in_gib(needs(folder, tensor_parallel_size=2).weights) == (16, 45)
@@ -95,7 +95,7 @@ def test_of_a_class_that_nobody_examined_only_the_transformer_is_certain(tmp_pat
 
 def test_a_text_encoder_is_whole_on_each_rank():
     """The engine's loader holds 13.51 GiB."""
-    assert in_gib(needs("Tongyi-MAI/Z-Image-Turbo", tensor_parallel_size=2).weights) == (13.5, 13.51)
+    assert in_gib(needs("Tongyi-MAI/Z-Image-Turbo", tensor_parallel_size=2).weights) == (13.51, 13.51)
 
 
 def test_wan_loads_one_of_two_transformers_at_the_ends_of_its_boundary(tmp_path):

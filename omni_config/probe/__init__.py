@@ -1,0 +1,1 @@
+"""Asks the engine's own loader what a stage holds, in a child process, and keeps the answers."""
