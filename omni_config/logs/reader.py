@@ -50,10 +50,10 @@ _MILESTONES = {
     "Shutting down": r"^(?P<stopping>Shutting down)$",
 }
 _REQUEST = re.compile(r'"(?P<method>[A-Z]+) \S+ HTTP/[\d.]+" (?P<status>\d{3})')
-_STOPPING = re.compile(r"Stopping \S+\.service|Stopping [A-Z].*\.\.\.$|Gracefully [Ss]topping|KeyboardInterrupt$")
+_STOPPING = re.compile(r"Stopping \S+\.service|Stopping [A-Z].*\.\.\.$|Gracefully [Ss]topping|KeyboardInterrupt$|\^C")
 _EXIT = re.compile(r"[\w.-]+ exited with code \d|\S+: Main process exited")
 _DIGITS = re.compile(r"\d[\da-f]*")
-_CUES = (*_MILESTONES, *figures.CUES, "Delegating entrypoint", 'HTTP/1.1" 5')
+_CUES = (*_MILESTONES, *figures.CUES, "Delegating entrypoint", "^C", 'HTTP/1.1" 5')
 
 
 def read_starts(log: TextIO) -> Iterator[Start]:
@@ -82,6 +82,7 @@ class _StartReader:
         self._unanswered: deque[Event] = deque(maxlen=_LAST_EVENTS)
         self._opening = -1
         self._clock = ""
+        self._is_stop_hearsay = False
         self._has_raised = self._has_raised_for_a_request = False
 
     def is_over_at(self, line: Line) -> bool:
@@ -123,8 +124,8 @@ class _StartReader:
             self._take_request(line, request["method"], int(request["status"]))
         elif _EXIT.match(text):
             start.has_exited = True
-        elif start.ready_line is None and _STOPPING.match(text):  # A ready server says so itself.
-            start.stop_line = start.stop_line or line.number
+        elif start.stop_line is None and _STOPPING.match(text):
+            start.stop_line, self._is_stop_hearsay = line.number, True
         else:
             for cue, pattern in _MILESTONES.items():
                 if cue in text and (match := re.search(pattern, text)):
@@ -137,6 +138,8 @@ class _StartReader:
     def _take_request(self, line: Line, method: str, status: int) -> None:
         if status < 300:
             self._start.ready_line = self._start.ready_line or line.number
+            if self._is_stop_hearsay:  # In a whole machine's journal, it was another service that stopped.
+                self._start.stop_line, self._is_stop_hearsay = None, False
         is_explained = method != "GET" and self._has_raised_for_a_request
         if method != "GET":
             self._has_raised_for_a_request = False
@@ -170,7 +173,7 @@ class _StartReader:
         if "serving" in found or ("loaded" in found and self._stages.only_stage is not None):
             start.ready_line = start.ready_line or line.number
         if "stopping" in found:
-            start.stop_line = start.stop_line or line.number
+            start.stop_line, self._is_stop_hearsay = start.stop_line or line.number, False
         elif line.level == "INFO":
             start.progress[line.pid] = line.number
 

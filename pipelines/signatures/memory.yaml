@@ -53,6 +53,18 @@ memory-changed-while-profiling:
   help: start servers that share a GPU one at a time, or fix the cache with `kv_cache_memory_bytes`
   may_pass: true
 
+loaded-at-the-same-time:
+  role: clue
+  rule: timed-out
+  says: {"Timeout waiting for device {device:w} initialization lock, proceeding anyway": vllm_omni}
+  example: Timeout waiting for device 0 initialization lock, proceeding anyway
+  message: >-
+    it gave up waiting for its turn on GPU {device} and loaded beside another stage, so their memory measurements went
+    wrong and the GPU ran out
+  help: raise `--stage-init-timeout` above the time that the slowest stage takes to load, and `--init-timeout` with it
+  explains: [no-room-for-a-cache, memory-changed-while-profiling]
+  may_pass: true
+
 sampler-warm-up:
   rule: out-of-memory
   says: {"CUDA out of memory occurred when warming up sampler with {count:d} dummy requests": vllm}

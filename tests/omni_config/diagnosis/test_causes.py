@@ -105,6 +105,16 @@ def test_what_follows_a_stop_is_no_failure():
     assert verdicts([f"tts  | {line}" for line in [*opening(), READY]], stop[-1]) == [("error", "killed")]
 
 
+def test_a_stop_that_the_journal_or_the_terminal_tells():
+    stopping, dead = (
+        "Nov 03 09:10:00 box systemd[1]: Stopping tts.service...",
+        logged(SERVER, "Stage-0 is dead", "ERROR"),
+    )
+    assert verdicts(opening(), READY, stopping, dead) == []
+    assert verdicts(opening(), READY, "^C" + logged(SERVER, "Received a signal"), dead) == []
+    assert verdicts(opening(), READY, stopping, answered(200), dead) == [("error", "unknown-failure")]
+
+
 def test_the_last_start_says_how_things_stand():
     failed, other = [*opening(), *NO_WEIGHTS, *GIVES_UP], [*opening(), *raised(stage(0), OUT_OF_MEMORY), *GIVES_UP]
     assert verdicts(failed, opening(), READY) == [("warning", "unloadable-checkpoint")]
