@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import yaml
 
-from omni_config.checkpoint.headers import Tensors, Unknown, merged
+from omni_config.checkpoint.headers import Tensors, Unreadable, merged
 from omni_config.checkpoint.hub import Hub
 from omni_config.checkpoint.model_files import ModelFiles, well_known
 from omni_config.checkpoint.weight_files import FolderWeights, HubWeights, WeightFiles, cached_snapshot, one_copy
@@ -43,7 +43,7 @@ class Checkpoint:
         return ModelFiles(hub, self.model, self._revision).read(name) or {}
 
     def tensors(self, folder: str, stem: str | None = None) -> list[Tensors]:
-        """Those of one copy of the weights in `folder`, or of the file `stem`.safetensors there. Raises Unknown."""
+        """Those of one copy of the weights in `folder`, or of the file `stem`.safetensors there. Raises Unreadable."""
         if shipped := self.shipped.get("weights", {}).get(str(PurePosixPath(folder, stem or ""))):
             return [Tensors(name, *counts) for name, counts in shipped.items()]
 
@@ -56,38 +56,38 @@ class Checkpoint:
         return self._tensors[folder, stem]
 
     def file_size(self, name: str) -> int:
-        """Of a file at the top of the checkpoint. Raises Unknown."""
+        """Of a file at the top of the checkpoint. Raises Unreadable."""
         if size := self.shipped.get("files", {}).get(name):
             return int(size)
 
         def read(files: WeightFiles) -> int:
             if (size := files.sizes("").get(name)) is None:
-                raise Unknown(f"{self.model} has no {name}")
+                raise Unreadable(f"{self.model} has no {name}")
             return size
 
         return self._first_answer(read)
 
     def file_sizes(self) -> dict[str, int]:
-        """Of every file, by its path. The hub comes before its cache, which may hold only some. Raises Unknown."""
+        """Of every file, by its path. The hub comes before its cache, which may hold only some. Raises Unreadable."""
         from omni_config.checkpoint.folders import files_in
 
         root = Path(self.model) if os.path.isdir(self.model) else None
         if root is None and not is_hub_id(self.model):
-            raise Unknown(f"`{self.model}` is neither a folder nor a hub id")
+            raise Unreadable(f"`{self.model}` is neither a folder nor a hub id")
         if root is None:
             try:
                 return self._on_the_hub.listing()[1]
-            except Unknown:
+            except Unreadable:
                 if (root := cached_snapshot(self.model, self._revision)) is None:
                     raise
         return {path.relative_to(root).as_posix(): path.stat().st_size for path in files_in(root)}
 
     def _first_answer(self, read: Callable[[WeightFiles], Answer]) -> Answer:
-        failure = Unknown(f"`{self.model}` is neither a folder nor a hub id")
+        failure = Unreadable(f"`{self.model}` is neither a folder nor a hub id")
         for files in self._places():
             try:
                 return read(files)
-            except Unknown as error:
+            except Unreadable as error:
                 failure = error
         raise failure
 

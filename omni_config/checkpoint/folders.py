@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from omni_config.checkpoint.headers import Unknown, Unloadable, read_header, refuse_placeholder
+from omni_config.checkpoint.headers import Unloadable, Unreadable, read_header, refuse_placeholder
 from omni_config.checkpoint.weight_files import FolderWeights, indexed_shards, one_copy
 
 PICKLES = (".bin", ".pt", ".pth", ".ckpt")
@@ -60,7 +60,7 @@ def check_weights(folder: Path, stem: str | None = None, *, whole_file_first: bo
             check_file(folder / name)
     except Unloadable:
         raise
-    except Unknown:
+    except Unreadable:
         return
 
 

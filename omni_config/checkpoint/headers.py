@@ -16,11 +16,11 @@ _LFS_POINTER = b"version https://git-lfs"
 _INDEX = re.compile(r"\.([0-9]{1,6})(?=\.)")
 
 
-class Unknown(Exception):
+class Unreadable(Exception):
     """A fact about a model cannot be had. The text says why."""
 
 
-class Unloadable(Unknown):
+class Unloadable(Unreadable):
     """The files themselves are at fault, so the engine cannot load them either."""
 
 
@@ -37,12 +37,12 @@ class Tensors(NamedTuple):
 
 
 def read_header(path: Path) -> list[Tensors]:
-    """Raises Unknown."""
+    """Raises Unreadable."""
     try:
         status = path.stat()
         return _read_header(path, status.st_size, (status.st_ino, status.st_mtime_ns))
     except OSError as error:
-        raise Unknown(f"{path} cannot be read: {str(error.strerror).lower()}") from None
+        raise Unreadable(f"{path} cannot be read: {str(error.strerror).lower()}") from None
 
 
 @lru_cache(maxsize=256)
@@ -57,7 +57,7 @@ def _read_header(path: Path, size: int, _version: object) -> list[Tensors]:
             header = json.loads(stream.read(length))
         entries = {name: entry for name, entry in header.items() if name != "__metadata__"}
         if not entries:
-            raise Unknown(f"{path} holds no tensor")
+            raise Unreadable(f"{path} holds no tensor")
         if (whole := 8 + length + max(entry["data_offsets"][1] for entry in entries.values())) != size:
             raise Unloadable(f"{path} has {size:,} bytes, where its header says {whole:,}")
         return grouped({name: (entry["dtype"], entry["shape"]) for name, entry in entries.items()})

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from omni_config.checkpoint.facts import Checkpoint
 from omni_config.checkpoint.folders import PICKLES
-from omni_config.checkpoint.headers import Tensors, Unknown, Unloadable
+from omni_config.checkpoint.headers import Tensors, Unloadable, Unreadable
 
 _NO_WEIGHTS = re.compile("training_args|optimizer|scheduler|scaler|rng_state")
 _USUAL_PICKLE = re.compile("(diffusion_)?pytorch_model")
@@ -14,7 +14,7 @@ _SHARD = re.compile("-[0-9]+-of-[0-9]+$")
 
 
 def all_tensors(checkpoint: Checkpoint) -> dict[str, list[Tensors]]:
-    """One copy for each folder that has weights. A file without a header is one tensor. Raises Unknown."""
+    """One copy for each folder that has weights. A file without a header is one tensor. Raises Unreadable."""
     if shipped := checkpoint.shipped.get("weights"):
         return {folder.strip("."): checkpoint.tensors(folder.strip(".")) for folder in shipped}
     folders: dict[str, dict[str, int]] = defaultdict(dict)
@@ -23,7 +23,7 @@ def all_tensors(checkpoint: Checkpoint) -> dict[str, list[Tensors]]:
         folders[folder][file] = size
     found = {folder: _in_folder(checkpoint, folder, sizes) for folder, sizes in folders.items()}
     if not any(found.values()):
-        raise Unknown(f"no weights of {checkpoint.model} are within reach")
+        raise Unreadable(f"no weights of {checkpoint.model} are within reach")
     return {folder: tensors for folder, tensors in found.items() if tensors}
 
 
@@ -48,7 +48,7 @@ def _safetensors(checkpoint: Checkpoint, folder: str, stems: list[str]) -> list[
         return list(checkpoint.tensors(folder))
     except Unloadable:
         raise
-    except Unknown:
+    except Unreadable:
         if len(stems) == 1:
             raise
     # Several models lie side by side, and only their files' names tell them apart.

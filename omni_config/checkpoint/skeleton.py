@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path, PurePosixPath
 
 from omni_config.checkpoint.folders import files_in
-from omni_config.checkpoint.headers import Unknown
+from omni_config.checkpoint.headers import Unreadable
 from omni_config.checkpoint.hub import Hub
 from omni_config.checkpoint.weight_files import HubWeights, cached_snapshot
 from omni_config.model.hub_ids import is_hub_id
@@ -19,7 +19,7 @@ _PARALLEL_REQUESTS = 8
 
 
 def version_of(hub: Hub, model: str, revision: str | None) -> str:
-    """It changes whenever the checkpoint's files do. Raises Unknown."""
+    """It changes whenever the checkpoint's files do. Raises Unreadable."""
     source = _source(hub, model, revision)
     if isinstance(source, HubWeights):
         return source.listing()[0]
@@ -28,24 +28,24 @@ def version_of(hub: Hub, model: str, revision: str | None) -> str:
     try:
         statuses = {str(path.relative_to(source)): path.stat() for path in _loadable_files(source)}
     except OSError as error:
-        raise Unknown(f"{error.filename} cannot be read") from None
+        raise Unreadable(f"{error.filename} cannot be read") from None
     states = [(name, status.st_size, status.st_mtime_ns) for name, status in statuses.items()]
     return hashlib.sha256(json.dumps(states).encode()).hexdigest()
 
 
 def write_skeleton(hub: Hub, model: str, revision: str | None, parent: Path) -> Path:
-    """Gives its folder, which has the model's name, since the engine reads meaning into that. Raises Unknown."""
+    """Gives its folder, which has the model's name, since the engine reads meaning into that. Raises Unreadable."""
     source, folder = _source(hub, model, revision), parent / Path(os.path.abspath(model)).name
     folder.mkdir(parents=True)
     if isinstance(source, HubWeights):
         if not hub.ask(lambda: _fetch(model, *source.listing(), folder)):
-            raise Unknown(f"the hub did not give the small files and headers of {model}")
+            raise Unreadable(f"the hub did not give the small files and headers of {model}")
         return folder
     try:
         for path in _loadable_files(source):
             _carry_over(path, folder / path.relative_to(source))
     except OSError as error:
-        raise Unknown(f"{error.filename} cannot be read") from None
+        raise Unreadable(f"{error.filename} cannot be read") from None
     return folder
 
 
@@ -53,11 +53,11 @@ def _source(hub: Hub, model: str, revision: str | None) -> Path | HubWeights:
     if os.path.isdir(model):
         return Path(model)
     if not is_hub_id(model):
-        raise Unknown(f"`{model}` is neither a folder nor a hub id")
+        raise Unreadable(f"`{model}` is neither a folder nor a hub id")
     weights = HubWeights(hub, model, revision)
     try:
         weights.listing()
-    except Unknown:
+    except Unreadable:
         if snapshot := cached_snapshot(model, revision):
             return snapshot
         raise

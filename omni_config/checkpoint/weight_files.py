@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
 
-from omni_config.checkpoint.headers import Tensors, Unknown, Unloadable, grouped, read_header, refuse_placeholder
+from omni_config.checkpoint.headers import Tensors, Unloadable, Unreadable, grouped, read_header, refuse_placeholder
 from omni_config.checkpoint.hub import Hub
 from omni_config.text.wording import counted, shorten
 
@@ -22,7 +22,7 @@ _PARALLEL_REQUESTS = 8
 
 
 class WeightFiles(Protocol):
-    """Each method raises Unknown."""
+    """Each method raises Unreadable."""
 
     def sizes(self, folder: str) -> dict[str, int]:
         """The bytes of each file in one folder of the checkpoint, by its name there."""
@@ -34,7 +34,7 @@ class WeightFiles(Protocol):
 
 
 def one_copy(files: WeightFiles, folder: str, stem: str | None, where: str) -> list[str]:
-    """The files that the engine loads: a folder may also hold stale ones, and other precisions. Raises Unknown."""
+    """The files that the engine loads: a folder may also hold stale ones, and other precisions. Raises Unreadable."""
     names = files.sizes(folder).keys()
     for index in (f"{it}.safetensors.index.json" for it in ([stem] if stem else _USUAL_STEMS)):
         if index in names and (path := files.small_file(folder, index)):
@@ -43,13 +43,13 @@ def one_copy(files: WeightFiles, folder: str, stem: str | None, where: str) -> l
 
 
 def indexed_shards(index: Path, present: Collection[str]) -> list[str]:
-    """Raises Unknown."""
+    """Raises Unreadable."""
     try:
         content = index.read_bytes()
         refuse_placeholder(index, content)
         shards = sorted({str(PurePosixPath(name)) for name in json.loads(content)["weight_map"].values()})
     except OSError as error:
-        raise Unknown(f"{index} cannot be read: {str(error.strerror).lower()}") from None
+        raise Unreadable(f"{index} cannot be read: {str(error.strerror).lower()}") from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         shards = []
     if not shards:
@@ -66,10 +66,10 @@ def _by_their_names(names: Iterable[str], stem: str | None, where: str) -> list[
         if (match := _WEIGHT_FILE.fullmatch(name)) and stem in (None, match["stem"]):
             copies[match["stem"], int(match["shards"] or 1)].append(name)
     if not copies:
-        raise Unknown(f"{where} has no {stem or '*'}.safetensors")
+        raise Unreadable(f"{where} has no {stem or '*'}.safetensors")
     usual = [copy for name in _USUAL_STEMS for copy in copies if copy[0] == name]
     if not usual and len({name.partition(".")[0] for name, _ in copies}) > 1:
-        raise Unknown(f"{where} has several safetensors files, and it is unclear which are loaded")
+        raise Unreadable(f"{where} has several safetensors files, and it is unclear which are loaded")
     candidates = usual or list(copies)
     whole = [copy for copy in candidates if len(copies[copy]) >= copy[1]]
     if not whole:
@@ -87,7 +87,7 @@ class FolderWeights:
         try:
             return {path.name: path.stat().st_size for path in (self._root / folder).iterdir() if path.is_file()}
         except (OSError, ValueError):
-            raise Unknown(f"the folder {self._root / folder} cannot be read") from None
+            raise Unreadable(f"the folder {self._root / folder} cannot be read") from None
 
     def small_file(self, folder: str, name: str) -> Path | None:
         return self._root / folder / name
@@ -123,7 +123,7 @@ class HubWeights:
             known.update(arrived.copy())
             self._store(self._known)
         if lacking := [path for path in paths if path not in known]:
-            raise Unknown(f"the hub gave no valid header for {lacking[0]} of {self._model}")
+            raise Unreadable(f"the hub gave no valid header for {lacking[0]} of {self._model}")
         return [Tensors(*fields) for path in paths for fields in known[path]]
 
     @cached_property
@@ -134,7 +134,7 @@ class HubWeights:
         listed: dict[str, Any] | None = self._hub.ask(self._fetch_list)
         if listed is None:
             if not stored:
-                raise Unknown(f"the weights of {self._model} are not in the hub's cache, and the hub gave no answer")
+                raise Unreadable(f"the weights of {self._model} are not in the hub's cache, and the hub gave no answer")
             return stored
         listed["headers"] = stored["headers"] if stored.get("commit") == listed["commit"] else {}
         self._store(listed)

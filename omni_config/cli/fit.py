@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from omni_config.analysis import Analysis
-from omni_config.checkpoint.headers import Unknown
+from omni_config.checkpoint.headers import Unreadable
 from omni_config.cli.fit_layout import check_output, descriptor, way_out, write_layout
 from omni_config.cli.fit_probe import probe, probe_options, take_probe_options
 from omni_config.cli.inputs import analysis_or_exit, echo_findings
@@ -131,7 +131,7 @@ def _judged(analysis: Analysis) -> tuple[Fit, list[Machine] | None, str | None]:
 def _machines(resolution: Resolution) -> list[Machine] | None:
     try:
         return list(smallest_machines(Search(resolution)))
-    except Unknown as error:
+    except Unreadable as error:
         click.echo(printable(f"no machine is listed, because {error}"), err=True)
         return None
 

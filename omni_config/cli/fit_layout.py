@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from omni_config.analysis import Analysis
-from omni_config.checkpoint.headers import Unknown
+from omni_config.checkpoint.headers import Unreadable
 from omni_config.cli.inputs import echo_findings
 from omni_config.edit.output import deliver, descriptor_of
 from omni_config.memory.choices import choices, given_up
@@ -60,7 +60,7 @@ def write_layout(analysis: Analysis, output: str, callers: int | None) -> Analys
     """Writes the best layout that passes the rules, and gives the deployment with it."""
     try:
         return _write(analysis, Search(analysis.resolution, callers), output)
-    except Unknown as error:
+    except Unreadable as error:
         raise click.ClickException(printable(f"nothing was written, because {error}")) from None
     except UnknownError as error:
         echo_findings(analysis.findings)
@@ -73,7 +73,7 @@ def way_out(analysis: Analysis) -> str | None:
     resolution = analysis.resolution
     try:
         search = Search(resolution)
-    except Unknown:
+    except Unreadable:
         return None
     layout = next(search.layouts(parse_gpus(str(resolution.inputs.gpus))), None)
     if layout is None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from omni_config.checkpoint.headers import Unknown
+from omni_config.checkpoint.headers import Unreadable
 from omni_config.checkpoint.hub import TIMEOUT_VARIABLE, Hub
 from omni_config.cli.options import Function
 from omni_config.memory.options import options_for
@@ -106,7 +106,7 @@ def _questions(resolution: Resolution, for_a_search: bool) -> list[tuple[str, Qu
                 question = question_for(resolution, stage, model.settings(changes))
                 sizes = [f" with `{key}` {value}" for key, value in changes.items() if key.endswith("_size")]
                 questions.setdefault(question.key, (stage.label + ",".join(sizes), question))
-        except Unknown as error:
+        except Unreadable as error:
             _say_unknown(stage.label, str(error))
         except UnknownError as error:
             _say_unknown(stage.label, f"it depends on {error.unknown.quoted}")
@@ -117,7 +117,7 @@ def _ask(prober: "Prober", label: str, question: Question) -> None:
     click.echo(printable(f"Probing {label}..."), err=True)
     try:
         prober.ask(question)
-    except Unknown as error:
+    except Unreadable as error:
         _say_unknown(label, str(error))
     except OSError as error:
         place = error.filename or cache_folder()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from omni_config.checkpoint.headers import Unknown
+from omni_config.checkpoint.headers import Unreadable
 from omni_config.memory.loading import Part
 from omni_config.memory.offload import offload_of
 from omni_config.memory.quantization import QUANTIZATION_SETTINGS, quantization_of
@@ -35,7 +35,7 @@ def footprint(model: StageModel, changes: Mapping[str, Any] | None = None) -> Fo
     found = replace(cache_footprint(model, settings), working=_WORKING[model.stage.topology.execution_type])
     try:
         found = _with_weights(found, model, settings)
-    except Unknown as error:
+    except Unreadable as error:
         found = replace(found, unknown=str(error))
     return _as_measured(found, model.measurement, settings) if model.measurement else found
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
 
-from omni_config.checkpoint.headers import Unknown
+from omni_config.checkpoint.headers import Unreadable
 from omni_config.memory.batching import SEQUENCES, batch_limit, largest_batch_limit, requests_at_once
 from omni_config.memory.options import FIXED_CACHE, QUANTIZED, Option, can_be_quantized, is_pinned, options_for
 from omni_config.memory.placing import KEPT_BY_THE_DRIVER, Claim, Devices, Division, multiplied, place
@@ -54,7 +54,7 @@ class Machine(NamedTuple):
 
 
 class Search:
-    """Raises Unknown if the weights of a stage are."""
+    """Raises Unreadable if the weights of a stage are."""
 
     def __init__(self, resolution: Resolution, callers: int | None = None, quantized: Collection[int] = ()) -> None:
         """The stages in `quantized` are taken as if the user had asked for that."""
@@ -63,7 +63,7 @@ class Search:
         options = [options_for(model, QUANTIZED if model.stage.stage_id in quantized else {}) for model in self.models]
         for of_stage in options:
             if not any(option.footprint.weights for option in of_stage):
-                raise Unknown(f"the memory of {of_stage[0].stage.label} is unknown: {of_stage[0].footprint.unknown}")
+                raise Unreadable(f"the memory of {of_stage[0].stage.label} is unknown: {of_stage[0].footprint.unknown}")
         self._claims = {
             is_tight: [[self._claim(it, is_tight) for it in of_stage if _can_start(it)] for of_stage in options]
             for is_tight in (False, True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from omni_config.checkpoint.attention import Attention, count
 from omni_config.checkpoint.facts import Checkpoint
-from omni_config.checkpoint.headers import Tensors, Unknown
+from omni_config.checkpoint.headers import Tensors, Unreadable
 from omni_config.memory import loading
 from omni_config.memory.loading import Loading, Part
 from omni_config.model.occupancy import Measurement
@@ -127,11 +127,11 @@ class StageModel:
 
     @cached_property
     def tensors(self) -> list[tuple[Part, list[Tensors]]]:
-        """Raises Unknown."""
+        """Raises Unreadable."""
         if not _model_of(self._resolution, self.stage):
-            raise Unknown("no model is named")
+            raise Unreadable("no model is named")
         if self._changes_weights or (self.loads and self._changes_config):
-            raise Unknown("its settings change the model's config")
+            raise Unreadable("its settings change the model's config")
         if self.loads:
             return [(part, self._of(part)) for part in self.loads.parts]
         from omni_config.memory.whole_checkpoint import estimated_parts
@@ -144,13 +144,13 @@ class StageModel:
             return [Tensors(part.pickle, self.checkpoint.file_size(part.pickle) // 4, is_matrix=False)]
         try:
             tensors = self.checkpoint.tensors(part.folder, part.file)
-        except Unknown:
+        except Unreadable:
             if part.optional:
                 return []
             raise
         chosen = [it for it in tensors if re.search(part.tensors, it.name)]
         if not (chosen or part.optional or part.modalities):
-            raise Unknown(f"the tensors of {self.checkpoint.model} are not named as this pipeline expects")
+            raise Unreadable(f"the tensors of {self.checkpoint.model} are not named as this pipeline expects")
         return chosen
 
     @property
@@ -168,7 +168,7 @@ class StageModel:
         from omni_config.probe.answers import recall
         from omni_config.probe.question import question_for
 
-        with suppress(Unknown), unless_unknown():
+        with suppress(Unreadable), unless_unknown():
             question = question_for(self._resolution, self.stage, settings)
             if question.key not in self._answers:
                 self._answers[question.key] = recall(self._resolution.inputs.hub, question)

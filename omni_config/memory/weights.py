@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from omni_config.checkpoint.headers import Tensors, Unknown
+from omni_config.checkpoint.headers import Tensors, Unreadable
 from omni_config.memory.loading import Part
 from omni_config.memory.offload import BLOCKS_IN_FLIGHT, Component, Offload, Residence, Slab, residence
 from omni_config.memory.quantization import Quantization
@@ -48,11 +48,11 @@ def is_loaded(part: Part, settings: Mapping[str, Any]) -> bool:
 
 
 def weights_on_a_rank(parts: Sequence[tuple[Part, list[Tensors]]], spread: Spread) -> Residence:
-    """Raises Unknown for a method of quantization whose packing is not known."""
+    """Raises Unreadable for a method of quantization whose packing is not known."""
     is_packed = any(not _is_plain(it) for _, tensors in parts for it in tensors if it.is_matrix)
     for method in () if is_packed else spread.quantization.methods:
         if not _ONE_BYTE_METHOD.fullmatch(method.name):
-            raise Unknown(f"the size of weights quantized with {shorten(method.name)} is not known")
+            raise Unreadable(f"the size of weights quantized with {shorten(method.name)} is not known")
     components = [Component(part, [_slab(part, it, spread) for it in tensors]) for part, tensors in parts]
     found = residence(components, spread.offload, spread.offload_plan)
     least = 0 if is_packed else found.on_the_gpu.least / spread.unexamined_ranks

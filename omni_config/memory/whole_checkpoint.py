@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from omni_config.checkpoint.facts import Checkpoint
-from omni_config.checkpoint.headers import Tensors, Unknown
+from omni_config.checkpoint.headers import Tensors, Unreadable
 from omni_config.checkpoint.inventory import all_tensors
 from omni_config.memory.loading import Part, role_of
 from omni_config.releases.pipeline_entries import StageTopology
@@ -21,7 +21,7 @@ Pieces = dict[tuple[str, str], list[Tensors]]
 def estimated_parts(
     checkpoint: Checkpoint, stage: StageTopology, stages: Sequence[StageTopology]
 ) -> list[tuple[Part, list[Tensors]]]:
-    """`stages` are all that load from this checkpoint. Raises Unknown."""
+    """`stages` are all that load from this checkpoint. Raises Unreadable."""
     pieces: Pieces = defaultdict(list)
     for folder, tensors in all_tensors(checkpoint).items():
         for each in tensors:
@@ -31,7 +31,7 @@ def estimated_parts(
         # Its denoiser is then the language model itself, which it loads again.
         own |= {key: tensors for key, tensors in pieces.items() if not key[0]}
     if not own:
-        raise Unknown(f"no weights of {checkpoint.model} are named as if they were its own")
+        raise Unreadable(f"no weights of {checkpoint.model} are named as if they were its own")
     return [(_part(folder, name, stage), tensors) for (folder, name), tensors in own.items()]
 
 

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from omni_config.checkpoint.headers import Tensors, Unknown, grouped
+from omni_config.checkpoint.headers import Tensors, Unreadable, grouped
 from omni_config.checkpoint.hub import Hub
 from omni_config.checkpoint.skeleton import version_of
 from omni_config.edit.atomic import write_atomically
@@ -41,7 +41,7 @@ class Answer:
 
     @classmethod
     def from_loader(cls, said: dict[str, Any], question: Question) -> Self:
-        """Raises Unknown."""
+        """Raises Unreadable."""
         alike: dict[tuple[str, Any, bool], dict[str, Any]] = defaultdict(dict)
         for it in said["tensors"]:
             shape = [*it["shape"], it["element_bytes"]]
@@ -50,7 +50,7 @@ class Answer:
                 shape,
             )  # Any plain dtype of one byte.
         if not any(tensor["is_weight"] for tensor in said["tensors"]):
-            raise Unknown("it holds no weights after loading, and may load them with its first request")
+            raise Unreadable("it holds no weights after loading, and may load them with its first request")
         pieces = [Piece(*fields, grouped(tensors)) for fields, tensors in alike.items()]
         length = None if "max_model_len" in question.arguments else said["length"]
         return cls(pieces, said["kv_bytes_per_token"], length)
@@ -74,7 +74,7 @@ def recall(hub: Hub, question: Question) -> Answer | None:
         pieces = [Piece(**it | {"tensors": [Tensors(*row) for row in it["tensors"]]}) for it in kept["pieces"]]
         answer = Answer(pieces, kept["kv_bytes_per_token"], kept["length"])
         return answer if answer.bytes > 0 else None
-    except (OSError, ValueError, LookupError, TypeError, Unknown):
+    except (OSError, ValueError, LookupError, TypeError, Unreadable):
         return None
 
 

@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-from omni_config.checkpoint.headers import Unknown, without_numbers
+from omni_config.checkpoint.headers import Unreadable, without_numbers
 from omni_config.probe.loader import Caps, Loader
 from omni_config.releases.selection import select_release
 from omni_config.sync.interpreter import installed_release
@@ -24,7 +24,7 @@ _NOTHING = "(?!)"
 
 
 def describe_class(loader: Loader, class_name: str, folder: Path) -> dict[str, Any]:
-    """Writes the class's sample to `folder`. Raises Unknown if the engine cannot build it."""
+    """Writes the class's sample to `folder`. Raises Unreadable if the engine cannot build it."""
 
     def load(size: int, quantization: str | None = None) -> Held:
         arguments = {"parallel_config": {"tensor_parallel_size": size}, "quantization_config": quantization}
@@ -36,7 +36,7 @@ def describe_class(loader: Loader, class_name: str, folder: Path) -> dict[str, A
     alone = load(1)
     try:
         halved, quantizes = load(2, "fp8"), True
-    except Unknown:
+    except Unreadable:
         halved, quantizes = load(2), False
     return {name: _component(name, shapes, alone, halved, quantizes) for name, shapes in sample["shapes"].items()}
 
@@ -96,7 +96,7 @@ def main(output: Path) -> None:
         for name in sorted(release.table("models")["diffusion_classes"]):
             try:
                 classes[name] = describe_class(loader, name, Path(scratch, name))
-            except Unknown as error:
+            except Unreadable as error:
                 not_built.append(name)
                 print(f"{name}: {str(error).splitlines()[0][:200]}", file=sys.stderr)
     about = f"What vLLM-Omni {release.version} loads, measured by `make probe-classes`. Do not edit."

@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import psutil
 
-from omni_config.checkpoint.headers import Unknown
+from omni_config.checkpoint.headers import Unreadable
 from omni_config.sync.interpreter import NoEngine, environment_with
 
 _VARIABLES = {
@@ -63,7 +63,7 @@ class Loader:
             self._child.communicate()
 
     def load(self, request: dict[str, Any]) -> dict[str, Any]:
-        """What omni_cpu.hollow answers. Raises Unknown if the load fails, and NoEngine if no other can follow."""
+        """What omni_cpu.hollow answers. Raises Unreadable if the load fails, and NoEngine if no other can follow."""
         if self._child is None:
             self._child = self._start()
             self._receive(self._child, _IMPORT_SECONDS)
@@ -72,7 +72,7 @@ class Loader:
             self._child.stdin.write(json.dumps(request, default=str).encode() + b"\n")
         answer = self._receive(self._child, self._caps.seconds)
         if "error" in answer:
-            raise Unknown(answer["error"])
+            raise Unreadable(answer["error"])
         return answer
 
     def _start(self) -> subprocess.Popen[bytes]:

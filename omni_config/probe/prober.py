@@ -16,7 +16,7 @@ class Prober:
         self._skeletons: dict[tuple[str, str | None], tuple[str, Path]] = {}
 
     def ask(self, question: Question) -> Answer:
-        """Raises Unknown, NoEngine, and OSError if the answer cannot be kept."""
+        """Raises Unreadable, NoEngine, and OSError if the answer cannot be kept."""
         version, skeleton = self._skeleton(question)
         request = {
             "kind": question.kind,

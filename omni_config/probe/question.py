@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import filterfalse
 from typing import Any
 
-from omni_config.checkpoint.headers import Unknown
+from omni_config.checkpoint.headers import Unreadable
 from omni_config.resolve.resolution import Resolution, ResolvedStage
 
 # Any setting that is not named here is taken to matter, so a new one can cost a probe but never gives a stale answer.
@@ -50,9 +50,9 @@ class Question:
 
 
 def question_for(resolution: Resolution, stage: ResolvedStage, settings: Mapping[str, Any]) -> Question:
-    """`settings` are the stage's values, perhaps changed. Raises Unknown."""
+    """`settings` are the stage's values, perhaps changed. Raises Unreadable."""
     if other := next((key for key in _BRING_OTHER_FILES if settings.get(key)), None):
-        raise Unknown(f"`{other}` brings in files or code from outside the checkpoint")
+        raise Unreadable(f"`{other}` brings in files or code from outside the checkpoint")
     kind, specs = stage.topology.kind, resolution.release.keys
     arguments = {key: value for key, value in stage.topology.written.items() if key in _FROM_THE_TOPOLOGY}
     arguments |= {it.address[0]: it.value for it in resolution.settings(stage) if it.address[0] in _IMPLIED}

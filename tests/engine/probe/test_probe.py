@@ -11,7 +11,7 @@ import pytest
 
 import omni_cpu
 from omni_config import check
-from omni_config.checkpoint.headers import Unknown
+from omni_config.checkpoint.headers import Unreadable
 from omni_config.checkpoint.hub import Hub
 from omni_config.memory.footprint import footprint
 from omni_config.memory.stage_model import stage_models
@@ -124,7 +124,7 @@ def test_the_engine_refuses_these_ranks_for_a_text_encoder(ask, tmp_path, size, 
     write_json(model / "transformer" / "config.json", {"num_layers": 1})
     flags = [f"--text-encoder-tp-size={size}", f"--tensor-parallel-size={ranks}"]
     assert [it.rule for it in check(model=str(model), serve_flags=flags).findings] == ["text-encoder-group"]
-    with pytest.raises(Unknown, match=f"text_encoder_tp_size {words}"):
+    with pytest.raises(Unreadable, match=f"text_encoder_tp_size {words}"):
         ask(resolved(model, serve_flags=flags))
 
 
@@ -169,11 +169,11 @@ def test_a_checkpoints_code_runs_only_when_trusted(loader, ask, tmp_path):
     (model / "own.py").write_text(code)
     config = json.loads((model / "config.json").read_text())
     write_json(model / "config.json", config | {"model_type": "own", "auto_map": {"AutoConfig": "own.Own"}})
-    with pytest.raises(Unknown, match=r"trust.remote.code"):
+    with pytest.raises(Unreadable, match=r"trust.remote.code"):
         ask(resolution)
     # Some of the engine's classes trust the code whatever they are told.
     arguments = {"trust_remote_code": True}
-    with pytest.raises(Unknown, match="needs --trust-remote-code"):
+    with pytest.raises(Unreadable, match="needs --trust-remote-code"):
         loader.load({"kind": "llm", "model": model, "arguments": arguments, "rank": 0, "trusts_code": False})
     assert not sign.exists()
     assert ask(resolution, trusts_code=True).bytes > 0
@@ -183,6 +183,6 @@ def test_a_checkpoints_code_runs_only_when_trusted(loader, ask, tmp_path):
 def test_a_failed_load_is_unknown_and_is_not_kept(ask, tmp_path):
     model = shutil.copytree(tiny("image"), tmp_path / "model")
     write_tensors(next((model / "transformer").glob("*.safetensors")), {"other.weight": (4, 4)})
-    with pytest.raises(Unknown):
+    with pytest.raises(Unreadable):
         ask(resolved(model))
     assert not list((tmp_path / "cache").rglob("*.json"))

@@ -8,7 +8,7 @@ import pytest
 from omni_config import check
 from omni_config.checkpoint.attention import Attention
 from omni_config.checkpoint.facts import Checkpoint, _shipped_facts
-from omni_config.checkpoint.headers import Tensors, Unknown
+from omni_config.checkpoint.headers import Tensors, Unreadable
 from omni_config.checkpoint.hub import Hub
 from tests.omni_config.checkpoint.mock_hub import MockHub, WithWeights
 from tests.omni_config.memory.stubs import attention, header, write_json, write_tensors
@@ -48,7 +48,7 @@ def test_one_copy_of_the_weights_counts(tmp_path, names):
 def test_files_that_are_no_whole_copy(tmp_path, names, cause):
     for name in names:
         write_tensors(tmp_path / f"{name}.safetensors", {"w": (4, 8)})
-    with pytest.raises(Unknown, match=cause):
+    with pytest.raises(Unreadable, match=cause):
         elements(tmp_path)
 
 
@@ -60,7 +60,7 @@ def test_an_index_decides_which_files_count(tmp_path):
     write_json(tmp_path / "model.safetensors.index.json", {"weight_map": shards})
     assert elements(tmp_path) == 64
     (tmp_path / shards["layers.2.w"]).unlink()
-    with pytest.raises(Unknown, match="names model-00002-of-00002"):
+    with pytest.raises(Unreadable, match="names model-00002-of-00002"):
         elements(tmp_path)
 
 
@@ -93,7 +93,7 @@ BROKEN = {
 @pytest.mark.parametrize("kind", BROKEN)
 def test_a_broken_header_is_unknown_and_names_the_file(tmp_path, kind):
     (tmp_path / "model.safetensors").write_bytes(BROKEN[kind])
-    with pytest.raises(Unknown, match=r"model\.safetensors"):
+    with pytest.raises(Unreadable, match=r"model\.safetensors"):
         elements(tmp_path)
 
 
