@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from enum import Flag, auto
 from functools import lru_cache, reduce
+from itertools import islice
 from operator import or_
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ _HARMLESS_FIELD = re.compile(
     r"|tolerations|topologySpreadConstraints|priorityClassName|schedulerName|serviceAccountName|restartPolicy|ports"
     r"|lifecycle|imagePull\w+|host[A-Z]\w+|dns\w+|\w+Probe|\w+Seconds|\w+Limit"
 )
+_MOST_OVERLAYS = 100
 _MEMBERS = ("resources", "bases", "components")
 _PATCHES = ("patches", "patchesStrategicMerge", "patchesJson6902")
 _KNOWN_KEYS = {
@@ -62,6 +64,12 @@ class _Kustomization(NamedTuple):
         return [self.resolved(name) for name in names if name and "\n" not in name]
 
 
+class _Kustomizations(NamedTuple):
+    by_folder: dict[str, _Kustomization]
+    users: dict[str, list[_Kustomization]]
+    """Those that name a file or a folder, by its path."""
+
+
 class Overlay(NamedTuple):
     """One way in which a container is deployed."""
 
@@ -74,38 +82,39 @@ class Overlay(NamedTuple):
 def overlay_of(workload: ManifestEntry, container: ManifestEntry, tree: Tree) -> Overlay:
     """Of the kustomizations that can be built with it, the one that changes least."""
     path, known = os.path.abspath(workload.file), _kustomizations(tree)
-    is_a_patch = any(path in it.named_under(*_PATCHES) for it in known.values())
+    is_a_patch = any(path in it.named_under(*_PATCHES) for it in known.users.get(path, ()))
     overlays = []
-    for chain in _chains(path, known, ()) if known else ():
+    for chain in islice(_chains(path, known, ()), _MOST_OVERLAYS):
         tree.consulted.update(it.path for it in chain)
         patched = reduce(or_, (_Patches(it, workload, container, tree).patched() for it in chain), Patched.NOTHING)
         overlays.append(Overlay(patched, reduce(_with_image, chain, container["image"].text), is_a_patch))
-    return min(overlays, key=lambda it: it.patched.value, default=Overlay(Patched.NOTHING, container["image"].text))
+    return min(overlays, key=lambda it: it.patched.value)
 
 
 @lru_cache(maxsize=2)
-def _kustomizations(tree: Tree) -> dict[str, _Kustomization]:
-    """By their folders."""
-    found: dict[str, _Kustomization] = {}
-    consulted = set(tree.consulted)
+def _kustomizations(tree: Tree) -> _Kustomizations:
+    found, consulted = _Kustomizations({}, {}), set(tree.consulted)
     for folder, names in tree.glance():
         for path in (os.path.join(folder, name) for name in KUSTOMIZATIONS if name in names):
             for document in _documents(read_text(tree, path))[:1]:
-                found[folder] = _Kustomization(path, document)
+                found.by_folder[folder] = own = _Kustomization(path, document)
+                for named in own.named_under(*_MEMBERS, *_PATCHES):
+                    found.users.setdefault(named, []).append(own)
     # Having been searched does not make a file part of a deployment.
     tree.consulted = consulted
     return found
 
 
-def _chains(path: str, known: dict[str, _Kustomization], seen: tuple[str, ...]) -> Iterator[list[_Kustomization]]:
+def _chains(path: str, known: _Kustomizations, seen: tuple[str, ...]) -> Iterator[list[_Kustomization]]:
     """The kustomizations that apply to a file or a folder, the innermost first, for each that nothing builds on."""
-    users = [(folder, it) for folder, it in known.items() if path in it.named_under(*_MEMBERS, *_PATCHES)]
-    users = [(folder, it) for folder, it in users if folder not in seen]
+    users = [it for it in known.users.get(path, ()) if it.path not in seen]
     if not users:
         yield []
-    for folder, user in users:
-        components = [known[it] for it in user.named_under("components") if it in known and it != path]
-        yield from ([*components, user, *outer] for outer in _chains(folder, known, (*seen, folder)))
+    for user in users:
+        folders = [it for it in user.named_under("components") if it != path]
+        components = [known.by_folder[it] for it in folders if it in known.by_folder]
+        for outer in _chains(os.path.dirname(user.path), known, (*seen, user.path)):
+            yield [*components, user, *outer]
 
 
 def _documents(text: Text | None) -> list[ManifestEntry]:

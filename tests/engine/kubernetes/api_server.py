@@ -1,8 +1,6 @@
 """A real kube-apiserver and its etcd, on loopback."""
 
-import fcntl
 import secrets
-import shutil
 import ssl
 import subprocess
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,9 +10,8 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tests.engine.cache import CACHE
+from tests.conda_forge import from_conda_forge
 from tests.engine.deployment import free_port, wait_for
-from tests.engine.machines import unavailable
 
 _PACKAGES = ("kubernetes-server=1.34", "kubernetes-client=1.34", "etcd")
 _PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl")
@@ -22,18 +19,7 @@ _PLURALS = {"NetworkPolicy": "networkpolicies"}
 
 
 def _programs():
-    prefix = CACHE / "kubernetes"
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with prefix.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not all((prefix / "bin" / name).exists() for name in _PROGRAMS):
-            if not shutil.which("micromamba"):
-                unavailable("micromamba is needed to install Kubernetes and etcd from conda-forge")
-            command = ["micromamba", "create", "--yes", "--prefix", prefix, "--channel", "conda-forge", *_PACKAGES]
-            done = subprocess.run(command, capture_output=True, text=True)
-            if done.returncode:
-                unavailable(f"micromamba could not install Kubernetes and etcd: {done.stderr[-500:]}")
-    return prefix / "bin"
+    return from_conda_forge("kubernetes", _PACKAGES, _PROGRAMS)
 
 
 @contextmanager

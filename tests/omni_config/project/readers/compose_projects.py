@@ -111,7 +111,7 @@ class _Maker:
             "env_file": self._pick(("one.env", "[one.env, two.env]", "[{path: two.env}]")),
             "volumes": f"[{', '.join(self._some(_VOLUMES, 3))}]",
             "deploy": f"{{resources: {{reservations: {{devices: {tagged(f'[{requests}]')}}}}}}}",
-            "gpus": self._pick(("all", "[{count: 2}]")),
+            "gpus": self._pick(("[{count: all}]", "[{count: 2}]")),
         }
         chances = {"gpus": 0.05, "entrypoint": 0.2}
         chosen = [key for key in values if self._random.random() < chances.get(key, 0.5)]
