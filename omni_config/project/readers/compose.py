@@ -146,20 +146,23 @@ class Service:
             elif entry.entry["format"]:
                 from_files |= read_literal_env(text)
             else:
-                # Releases of Compose differ in which of the service's variables such a file can refer to.
-                from_files |= read_dotenv(text, unknown_variables(from_files | own) | entry.file.variables)
+                # Whether it sees the variables of the service, or of an included project, varies.
+                outer = unknown_variables(entry.file.variables) if entry.file.included_at else entry.file.variables
+                from_files |= read_dotenv(text, unknown_variables(from_files | own) | outer)
         return (of_image if is_in_sight else unknown_variables(of_image)) | from_files | own
 
     def _volumes(self) -> Iterator[Mount]:
         if not self._is_modelled:
             yield ANYWHERE
-        for volume in {_target(it): it for it in self._layers.items("volumes")}.values():
-            source, files = self._source(volume if volume.entry.plain else volume.at("source"))
-            if volume.entry.plain:
-                yield from short_volume(source, files)
-            else:
-                is_bind = volume.at("type").text.value == "bind"
-                yield mounted_at(volume.at("target").text, bound(source, files) if is_bind else None)
+        by_place: dict[str, list[tuple[int, Mount]]] = {}
+        for number, listed in enumerate(self._layers.all("volumes")):
+            for mount in (it for volume in listed.items for it in self._volume(volume)):
+                by_place.setdefault(mount.target, []).append((number, mount))
+        for place, rivals in by_place.items():
+            # A later file replaces a volume. Among more rivals, Compose's choice depends on how each is spelt.
+            is_plain = len(rivals) == 2 and rivals[0][0] != rivals[1][0]
+            last = rivals[-1][1]
+            yield last if is_plain or all(it == last for _, it in rivals) else Mount(place, None)
         for folder in self._layers.items("tmpfs"):
             yield mounted_at(folder.text.partition(":")[0], None)
         for section, default_folder in (("configs", "/"), ("secrets", "/run/secrets/")):
@@ -168,6 +171,13 @@ class Service:
                 target = use.at("target").text or name
                 target = target if target.value.startswith("/") else Text.of(default_folder) + target
                 yield mounted_at(target, self._content(section, name.value))
+
+    def _volume(self, volume: Layer) -> list[Mount]:
+        source, files = self._source(volume if volume.entry.plain else volume.at("source"))
+        if volume.entry.plain:
+            return short_volume(source, files)
+        is_bind = volume.at("type").text.value == "bind"
+        return [mounted_at(volume.at("target").text, bound(source, files) if is_bind else None)]
 
     def _source(self, value: Layer) -> tuple[Text, Filesystem]:
         """`$PWD` is the folder from which Compose is run."""
@@ -193,10 +203,6 @@ class Service:
         asked = self._layers.items("deploy", "resources", "reservations", "devices") + self._layers.items("gpus")
         is_privileged = self._layers.last("privileged").text.value not in ("", "false")
         return [None] if is_privileged or not self._is_modelled else [_count(it) for it in asked]
-
-
-def _target(volume: Layer) -> str:
-    return volume.at("target").text.shown or (volume.text.partition(":")[1] or volume.text).partition(":")[0].shown
 
 
 def _count(request: Layer) -> GpuCount | None:
