@@ -48,6 +48,7 @@ test-matrix: engine
 	PATH="$(ENGINE)/bin:$$PATH:$(dir $(UV))" pytest -q --durations 15 -m matrix $(ENGINE_TESTS)
 	for target in $(OLDER_TARGETS); do \
 		DIFFERENTIAL_SEEDS=100 $(MAKE) test-engine TARGET=$$target ENGINE_TESTS="$(COMPILER_TESTS)" || exit 1; done
+	$(MAKE) test-engine TARGET=0.28.0 ENGINE_TESTS=tests/engine/cpu/test_single_layout.py
 
 record: engine
 	$(ENGINE)/bin/python -m tests.engine.config.record

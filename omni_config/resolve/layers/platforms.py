@@ -118,5 +118,9 @@ def _set_field(working: Working, entry: StageEntry, key: str, node: Node, *, one
         working.ledger.leave_unknown(node, old.unknown)
     elif one_level and old is not None and old.is_known_mapping and node.is_known_mapping:
         entry.fields[key] = working.ledger.merge(old, node, Reason.PLATFORM, deep=())
+    elif one_level and old and old.is_null and node.is_known_mapping and working.ledger.displaced_something(old):
+        # Without the null, the section would merge with the mapping that it erased.
+        working.ledger.use(old)
+        entry.fields[key] = node
     else:
         working.ledger.put(entry.fields, key, node, Reason.PLATFORM)

@@ -60,3 +60,12 @@ def test_what_a_stage_runs_with_is_in_force(tmp_path, target):
                         assert fate.status == "in-force" or fate in run.ledger.unread, f"{setting.key} in {case}"
                         checked += 1
     assert checked > 10 * len(SEEDS)
+
+
+def test_a_null_that_keeps_a_base_out_of_a_platforms_mapping_is_in_force(tmp_path):
+    platform = "platforms: {cuda: {stages: [{stage_id: 0, env: {A: '1'}}]}}"
+    (tmp_path / "base.yaml").write_text(f"pipeline: voxcpm2\nstages: [{{stage_id: 0, env: {{B: '2'}}}}]\n{platform}\n")
+    (tmp_path / "own.yaml").write_text("base_config: base.yaml\nstages: [{stage_id: 0, env: null}]\n")
+    resolution = resolve(Inputs(tmp_path / "own.yaml"))
+    assert resolution.plan.stages[0].env == {"A": "1"}
+    assert [fate.status for setting, fate in resolution.fates() if setting.is_null] == ["in-force"]
