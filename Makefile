@@ -7,7 +7,7 @@ CACHE ?= $(HOME)/.cache/omni-config
 ENGINE_TESTS ?= tests/engine
 # Only the compiler is held against these, and CI replays what `make record` took from them.
 OLDER_TARGETS ?= 0.24.0 0.26.0 0.28.0
-COMPILER_TESTS := tests/engine/diagnose/test_wordings.py tests/engine/config tests/engine/rules/test_against_the_engine.py
+COMPILER_TESTS := $(addprefix tests/engine/,config/test_differential.py config/test_release_data.py rules/test_against_the_engine.py)
 
 UV := $(CACHE)/tools/bin/uv
 DEV := .venv
