@@ -1,6 +1,7 @@
 """Runs the examples in the manual, and follows its links."""
 
 import re
+import tomllib
 
 import pytest
 
@@ -39,3 +40,12 @@ def test_the_contributing_page_names_only_what_exists():
     assert [path for path in paths if not (ROOT / path).exists()] == []
     targets = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
     assert set(re.findall(r"`make ([\w-]+)", text)) <= set(targets)
+
+
+@pytest.mark.parametrize("package", ["omni_config", "omni_launch"])
+def test_the_map_has_a_row_for_each_layer(package):
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    layers = next(contract["layers"] for contract in contracts if contract.get("containers") == [package])
+    first_cells = re.findall(r"^\| (.*?) \|", (ROOT / "CONTRIBUTING.md").read_text(), re.MULTILINE)
+    rows = [set(names) for cell in first_cells if (names := re.findall(rf"{package}/(\w+)", cell))]
+    assert rows == [set(re.findall(r"\w+", layer)) for layer in reversed(layers)]
