@@ -4,8 +4,9 @@ indivisible-heads:
   severity: error
   summary: A parallel degree does not divide the model's attention heads.
   details: >-
-    Each stage is held against its own part of the config, so a size that suits the thinker may not suit the talker.
-    Ulysses divides the heads that tensor parallelism leaves on a rank, unless `ulysses_mode` is `advanced_uaa`.
+    Each stage is checked against its own part of the model's config, so a size that suits one stage, such as
+    Qwen3-Omni's thinker, may not suit another, such as its talker. `ulysses_degree` must divide the heads that tensor
+    parallelism leaves on each GPU, unless `ulysses_mode` is `advanced_uaa`.
   bad: |
     $ omni-config check --model Tongyi-MAI/Z-Image-Turbo -- --ulysses-degree 4
   good: |
@@ -14,7 +15,9 @@ indivisible-heads:
 length-past-model:
   severity: warning
   summary: "`max_model_len` is longer than the model is made for."
-  details: vLLM would refuse it, but vLLM-Omni turns that check off. Requests past the model's limit then go wrong.
+  details: >-
+    Plain vLLM would refuse this, but vLLM-Omni turns that check off. The server starts, and requests that are longer
+    than the model's limit then go wrong.
   bad: |
     $ omni-config check --model openbmb/VoxCPM2 -- --max-model-len 65536
   good: |
@@ -32,7 +35,9 @@ kv-cache-too-small:
 text-encoder-group:
   severity: error
   summary: "`text_encoder_tp_size` is more than the stage's GPUs, or does not divide the encoder's heads."
-  details: The text encoder is divided over the first ranks of the stage, and adds no GPU of its own.
+  details: >-
+    The engine divides the text encoder over the first GPUs that the stage already has. The setting does not give the
+    stage any more.
   bad: |
     $ omni-config check --model MiniMaxAI/MiniMax-H3 -- --tensor-parallel-size 2 --text-encoder-tp-size 4
   good: |
@@ -42,9 +47,10 @@ unloadable-checkpoint:
   severity: error
   summary: The model's folder has no weights, lacks a shard, or holds a damaged file or a git-LFS pointer.
   details: >-
-    Only the files that a stage would load count, and an index of shards decides which those are. The rule reads
-    headers and sizes, so it does not see damage within the weights. It skips hub ids, `load_format: dummy` and
-    deployments on several hosts. Where a repository holds a model's configs and the weights arrive later, ignore it.
+    The rule looks only at the files that a stage would load, and if there is an index of shards, that decides which
+    those are. It reads headers and sizes, so it does not see damage within the weights. It skips hub ids,
+    `load_format: dummy` and deployments on several hosts. If your repository holds only a model's configs, and the
+    weights arrive later, ignore this rule.
   bad: |
     # model/config.json
     {"model_type": "voxtral_tts"}
@@ -57,7 +63,9 @@ unloadable-checkpoint:
 untrusted-code:
   severity: error
   summary: The model's config needs the checkpoint's own code, and a stage does not trust it.
-  details: The bundled files set `trust_remote_code`, and a file of your own replaces them.
+  details: >-
+    The engine's bundled deploy files set `trust_remote_code` where it is needed. A file of your own replaces the
+    bundled one, so it has to set that too.
   bad: |
     pipeline: voxcpm2
     # model/config.json
@@ -75,7 +83,7 @@ missing-model-class:
   judges_a_name: true
   summary: The release has no class for this diffusion model.
   details: >-
-    The finding names the releases that have it. A plugin may register a class that none has, so for such a class
+    The finding names the releases that have the class. If no release has it, a plugin of yours may register it, so
     `omni-launch` only warns.
   bad: |
     # model/model_index.json
@@ -88,10 +96,11 @@ missing-model-class:
 
 unsupported-by-model:
   severity: error
-  summary: The model's class lacks a feature that the stage cannot do without.
+  summary: A setting needs a feature that the model's class lacks, so the stage fails.
   details: >-
-    These are the cache backends, HSDP, step execution, pipeline parallelism, a `max_num_seqs` above 1 without step
-    execution, and the offload of components named in `diffusion_offload_config`. That a class has a feature does not show that the feature works.
+    These features are the cache backends, HSDP, step execution, pipeline parallelism, a `max_num_seqs` above 1 without
+    step execution, and the offload of components named in `diffusion_offload_config`. The rule knows only whether a
+    class has a feature, and not whether that feature works.
   bad: |
     $ omni-config check --model Wan-AI/Wan2.2-TI2V-5B-Diffusers -- --cache-backend tea_cache
   good: |
@@ -99,7 +108,7 @@ unsupported-by-model:
 
 ignored-by-model:
   severity: warning
-  summary: The model's class lacks a feature, and the stage goes on without it.
+  summary: A setting needs a feature that the model's class lacks, and the stage runs without it.
   details: >-
     These are sequence, tensor and VAE patch parallelism, `text_encoder_tp_size`, the offload flags, and any cache on a
     few classes.
@@ -112,8 +121,8 @@ tight-fit:
   severity: warning
   summary: By the estimate, too little memory is left for activations.
   details: >-
-    It is a note where what is left was enough for some of the measured deployments, or where the estimate may be too
-    high. See [fit.md](fit.md).
+    The finding is only a note if the memory that is left was enough for some deployments that others have measured, or
+    if our estimate of the weights may be too high. See [fit.md](fit.md).
   bad: |
     $ omni-config check --model Wan-AI/Wan2.2-TI2V-5B-Diffusers --gpus 1xL4
   good: |
@@ -121,8 +130,10 @@ tight-fit:
 
 unknown-memory:
   severity: note
-  summary: The weights of a stage are unknown, so they were not held against `--gpus`.
-  details: Its headers are broken or out of reach, or its settings change the sizes. See [fit.md](fit.md).
+  summary: The size of a stage's weights is unknown, so it was not compared with `--gpus`.
+  details: >-
+    The headers of its weight files cannot be read, or the stage has settings that change the size in a way that
+    omni-config cannot work out. See [fit.md](fit.md).
   bad: |
     # model/config.json
     {"model_type": "voxcpm2"}

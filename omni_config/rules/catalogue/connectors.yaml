@@ -5,8 +5,9 @@ broken-wiring:
   fix: unsafe
   summary: One mistake in the wiring makes the engine discard every connector.
   details: >-
-    An undefined name, different classes at the two ends of an edge or an empty `extra:` is enough. The stages then
-    use shared memory without any extras.
+    The wiring is the part of a deploy file that says which connector carries data from one stage to the next. It is
+    enough to name a connector that is not defined, to give the two ends of an edge different connector classes, or to
+    leave `extra:` empty. All stages then fall back on shared memory, without any of your `extra` settings.
   bad: |
     pipeline: qwen3_tts
     connectors:
@@ -25,7 +26,9 @@ broken-wiring:
 unused-connector:
   severity: warning
   summary: A connector is defined and no stage names it.
-  details: Its extras reach nobody.
+  details: >-
+    No stage gets the settings under its `extra`. Name it in a stage's `input_connectors` or `output_connectors`, or
+    remove it.
   bad: |
     pipeline: qwen3_tts
     connectors:
@@ -39,7 +42,8 @@ unknown-connector-class:
   severity: error
   fix: unsafe
   summary: A connector's `name` is not a class that the engine has.
-  details: A stage finds out when it is launched.
+  details: >-
+    The engine does not notice this when it reads the file. The stage that uses the connector fails when it starts.
   bad: |
     pipeline: qwen3_tts
     connectors:
@@ -52,8 +56,10 @@ unknown-connector-class:
 unread-extra:
   severity: note
   fix: unsafe
-  summary: Nothing in the release reads this connector extra.
-  details: Extras are passed along unchecked. The readers are found by a search of the engine's source.
+  summary: Nothing in the release reads this key of a connector's `extra`.
+  details: >-
+    The engine passes `extra` along without checking it. omni-config knows which keys are read from a search of the
+    engine's source.
   bad: |
     pipeline: qwen3_tts
     connectors:
@@ -65,10 +71,11 @@ unread-extra:
 
 stray-connector:
   severity: warning
-  summary: A connector is wired between stages of which the one does not feed the other.
+  summary: A connector joins two stages that do not pass data to each other.
   details: >-
-    The keys are `from_stage_N` and `to_stage_N`, and the engine never compares N with the pipeline. It is an error
-    where a key that holds no number makes a stage fail or stall.
+    A stage names its connectors under the keys `from_stage_N` and `to_stage_N`, and the engine never checks that stage
+    N is its neighbour in the pipeline. The finding is an error if N is not a number and that makes a stage fail or
+    stall.
   bad: |
     pipeline: qwen3_tts
     connectors:
@@ -81,7 +88,9 @@ stray-connector:
 unwired-input:
   severity: error
   summary: A stage that takes chunks has a connector for its output and none for its input.
-  details: It is then set up as a sender only, and requests never get past it.
+  details: >-
+    The engine then sets the stage up only to send. It never reads the chunks of the stage before it, so no request gets
+    past it.
   bad: |
     pipeline: qwen3_omni_moe
     connectors:
@@ -101,10 +110,11 @@ unwired-input:
 
 mixed-transports:
   severity: error
-  summary: The two edges of a middle stage have different connectors.
+  summary: A stage receives over one connector and sends over another.
   details: >-
-    An LLM stage has one connector, that of its incoming edge. NIXL in and anything else out is refused. Any other
-    difference is a warning, because the stage does not get the outgoing class or extras.
+    An LLM stage has only one connector, the one of its incoming edge, and uses it for sending too. The engine refuses a
+    stage that receives over NIXL and sends over anything else. Any other difference is a warning, because the outgoing
+    connector's class or `extra` has no effect.
   bad: |
     pipeline: qwen3_omni_moe
     connectors:
@@ -119,7 +129,9 @@ mixed-transports:
 connector-port:
   severity: error
   summary: A transfer engine's port would be above 65535.
-  details: The engine adds offsets for the purpose, the replica, the rank and the stage to `zmq_port`.
+  details: >-
+    `zmq_port` is only a starting point. To get each actual port, the engine adds offsets for the connection's purpose,
+    the replica, the rank and the stage.
   bad: |
     pipeline: qwen3_tts
     connectors:
@@ -138,7 +150,9 @@ connector-port:
 invalid-placement:
   severity: error
   summary: A `--place` value cannot be understood.
-  details: It names stages of the pipeline, or `frontend`, and one host for them.
+  details: >-
+    The form is `STAGES=HOST`, where STAGES lists ids of the pipeline's stages and may include `frontend`, the API
+    server.
   bad: |
     $ omni-config check --pipeline qwen3_tts --place 0,1,2=host-a
   good: &together |
@@ -156,8 +170,8 @@ shared-memory-across-hosts:
   severity: error
   summary: Stages that talk through shared memory are on different hosts.
   details: >-
-    The engine never notices, and each request waits until it times out. It is a warning where only
-    `--omni-replica-address` suggests another host.
+    The engine never notices, and each request waits until it times out. The finding is only a warning if the sole sign
+    of another host is `--omni-replica-address`.
   bad: |
     $ omni-config check --pipeline qwen3_tts --place 0=host-a --place 1=host-b
   good: *together
@@ -165,7 +179,9 @@ shared-memory-across-hosts:
 loopback-connector-across-hosts:
   severity: warning
   summary: A connector between hosts has a loopback address.
-  details: Some are the connector's defaults.
+  details: >-
+    The other host cannot reach it there. Some connectors use a loopback address by default, so this can happen although
+    your file names none.
   bad: |
     pipeline: qwen3_tts
     connectors:
@@ -188,7 +204,9 @@ loopback-connector-across-hosts:
 host-skips-first-device:
   severity: note
   summary: No stage on a host uses its device 0.
-  details: With `--place`, device ids count from 0 on each host.
+  details: >-
+    With `--place`, device ids count from 0 on each host. A stage that keeps `devices: "1"` after it has moved to a host
+    of its own needs a second GPU there, and leaves the first idle.
   bad: |
     pipeline: voxcpm2
     stages: [{stage_id: 0, devices: "1"}]

@@ -4,7 +4,7 @@ unknown-flag:
   severity: error
   judges_a_name: true
   summary: "`vllm serve --omni` has no such flag."
-  details: There are no flags for single stages; `--stage-overrides` does that.
+  details: The engine has no flags for a single stage. Use `--stage-overrides` to change one.
   bad: |
     $ omni-config check --pipeline voxcpm2 -- --stage-0-devices 1
   good: |
@@ -39,7 +39,10 @@ invalid-flag-value:
 unowned-flag:
   severity: error
   summary: No stage of the pipeline takes the flag.
-  details: A diffusion stage also refuses some flags that are meant for the LLM stage beside it.
+  details: >-
+    Some flags are only for LLM stages, and some only for diffusion stages. In a pipeline that has both kinds, the
+    diffusion stage also refuses some flags that are meant for the LLM stage. Put such a setting on the LLM stage, in
+    the deploy file or in `--stage-overrides`.
   bad: |
     $ omni-config check --pipeline voxcpm2 -- --vae-use-tiling
   good: |
@@ -47,8 +50,9 @@ unowned-flag:
 
 conflicting-flags:
   severity: error
-  summary: A flag needs another, or excludes it.
-  details: Most concern the roles of a deployment that is spread over several processes.
+  summary: A flag needs another flag that is missing, or cannot be combined with one that is given.
+  details: >-
+    Most of these are flags that spread a deployment over several processes, such as `--headless` and `--stage-id`.
   bad: |
     $ omni-config check --pipeline qwen3_tts -- --stage-id 1 --headless
   good: |
@@ -56,8 +60,10 @@ conflicting-flags:
 
 invalid-stage-id:
   severity: error
-  summary: A stage id is not one.
-  details: "`--stage-id` takes an id of the pipeline or `none`, and `--stage-overrides` is keyed by ids, not by names."
+  summary: A value that should be a stage id is not the id of any stage.
+  details: >-
+    `--stage-id` takes the number of one of the pipeline's stages, or `none`. The keys of `--stage-overrides` are those
+    numbers too, and not the stages' names.
   bad: |
     $ omni-config check --pipeline qwen3_tts -- --stage-overrides '{"code2wav": {"max_num_seqs": 8}}'
   good: |
@@ -66,7 +72,9 @@ invalid-stage-id:
 invalid-strategy:
   severity: error
   summary: The `--strategy-config` file is not valid, or contradicts the deploy file.
-  details: It names stages by their `model_stage`. A size that the deploy file sets differently is refused.
+  details: >-
+    A strategy file names each stage by its `model_stage`, and not by its id. The engine refuses a parallel size to
+    which the deploy file gives another value.
   bad: |
     # strategy.yaml
     strategies: {thinker: [{axis: tp, size: 2}]}
@@ -88,7 +96,9 @@ inert-flag:
 role-replicas:
   severity: warning
   summary: "`num_replicas` does not decide how many replicas a process with `--stage-id` starts."
-  details: "`--omni-dp-size-local` does, and its default is 1. It is an error if `devices` does not fit that number."
+  details: >-
+    Such a process takes that number from `--omni-dp-size-local`, whose default is 1. The finding is an error if the
+    stage's `devices` does not match that number.
   bad: |
     pipeline: voxcpm2
     stages: [{stage_id: 0, num_replicas: 2, devices: "0"}]
@@ -101,7 +111,9 @@ role-replicas:
 headless-env:
   severity: warning
   summary: A stage's `env` is not applied under `vllm serve --headless`.
-  details: "`omni-launch` sets the variables itself, and leaves this rule out."
+  details: >-
+    A stage that is started on its own in this way does not get the variables. `omni-launch` sets them itself, so the
+    rule does not apply to its commands.
   bad: |
     pipeline: voxcpm2
     stages: [{stage_id: 0, env: {NCCL_DEBUG: INFO}}]

@@ -25,7 +25,7 @@ invalid-yaml:
 duplicate-key:
   severity: error
   summary: A key is written twice in one mapping.
-  details: Many YAML loaders keep the last; the engine's refuses the file.
+  details: Many YAML loaders keep the last value, but the engine's loader refuses the file.
   bad: |
     pipeline: voxcpm2
     dtype: float16
@@ -50,7 +50,7 @@ invalid-structure:
 empty-file:
   severity: warning
   summary: The deploy file has no settings.
-  details: The engine accepts it, and it still takes the place of the bundled file.
+  details: The engine accepts it, and uses it in place of the bundled deploy file, so all the bundled values are lost.
   bad: |
     # to do
   good: |
@@ -60,8 +60,8 @@ unresolved-interpolation:
   severity: error
   summary: A `${...}` cannot be resolved.
   details: >-
-    It names a key of the same file, not of its base, and never a shell variable. `${oc.env:NAME,default}` reads the
-    environment.
+    `${NAME}` refers to a key of the same file. It sees neither the keys of the file's base nor shell variables. To read
+    an environment variable, write `${oc.env:NAME,default}`.
   bad: |
     pipeline: voxcpm2
     custom_voice_dir: ${VOICES}
@@ -101,7 +101,7 @@ cyclic-base:
 limit-exceeded:
   severity: error
   in_any_release: true
-  summary: The input is too large to be meant.
+  summary: The input is so large that it is probably a mistake.
   details: >-
     The limits are 2 MiB a file, 64 levels of nesting, 100,000 nodes after alias expansion, 32 files in a
     `base_config` chain and 4,096 replicas. The engine's own loader stops at 10,000 nodes unless told otherwise.
@@ -128,8 +128,10 @@ unknown-pipeline:
   severity: error
   judges_a_name: true
   fix: unsafe
-  summary: The release has no pipeline of that name, or the model does not fit it.
-  details: The name is a registry key, which is not always the checkpoint's model type. `omni-config pipelines` lists them.
+  summary: The release has no pipeline of that name, or the model does not suit that pipeline.
+  details: >-
+    The name must be a key of the engine's registry of pipelines, which is not always the checkpoint's `model_type`.
+    `omni-config pipelines` lists the keys.
   bad: |
     pipeline: voxcpm
   good: |
@@ -153,8 +155,8 @@ guessed-pipeline:
   severity: note
   summary: The pipeline was taken from the name of a file, or of a model that cannot be read.
   details: >-
-    The engine reads the model instead. Say which is meant with `pipeline:` or `--model`. This is a warning if the hub
-    does not know the model or wants a token for it.
+    The engine does not guess, but reads the model's config, so it may choose another pipeline. Say which you mean with
+    `pipeline:` or `--model`. The finding is a warning if the hub does not know the model, or needs a token for it.
   bad: |
     # voxcpm2_prod.yaml
     stages: [{stage_id: 0, max_num_seqs: 8}]
@@ -167,9 +169,9 @@ undetermined-pipeline:
   severity: note
   summary: Nothing says which pipeline the file is for.
   details: >-
-    Only the rules that need no pipeline have run, and the note says which have not. This is a warning under
-    `omni-launch`, if the hub does not know the model or wants a token for it, and if the file is named after a
-    pipeline that only earlier releases had.
+    Only the rules that need no pipeline have run, and the finding says which have not. It is a warning in three cases:
+    under `omni-launch`, if the hub does not know the model or needs a token for it, and if the file is named after a
+    pipeline that the engine has since removed.
   bad: |
     stages: [{stage_id: 0, max_num_seqs: 8}]
   good: |
@@ -202,7 +204,7 @@ unknown-release:
 
 nearest-release:
   severity: note
-  summary: The installed release has no data, so the known ones around it are used.
+  summary: omni-config has no data for the installed release, so it uses the known releases before and after it.
   details: In the examples vllm-omni 0.30.1 is installed. `omni-config sync` extracts the data of the installed one.
   bad: |
     $ omni-config check --pipeline voxcpm2
@@ -213,8 +215,8 @@ names-only:
   severity: note
   summary: Only names were checked, because the release is older than 0.24.0 or its stages come from `stage_args`.
   details: >-
-    Flags and their values, keys, pipelines and models are held against the release. Values in files, precedence,
-    devices, connectors and memory are not.
+    Flags and their values, keys, pipelines and models are compared with those that the release has. Values in files,
+    which setting wins, devices, connectors and memory are not checked.
   bad: |
     pipeline: voxcpm2
     stages: [{stage_id: 0, max_num_seqs: 8}]

@@ -4,8 +4,8 @@ known-defect:
   severity: warning
   summary: The release has a defect that this deployment runs into.
   details: >-
-    It is a note where the deployment only could run into it. The finding names the first release with the fix and the
-    public report. `diagnose` gives it as an error where a log shows the defect.
+    The finding names the first release that has the fix, and the public report. It is only a note if the deployment
+    might run into the defect but need not. `diagnose` reports it as an error if a log shows the defect.
   bad: |
     pipeline: qwen3_tts
     stages:
@@ -23,8 +23,9 @@ missing-package:
   severity: warning
   summary: The model needs a package that the release's official image lacks.
   details: >-
-    It is a note for any other installation, unless the package is named beside the pin. `diagnose` gives it as an error
-    for whatever package, library or compiler a log misses.
+    If you install the engine in another way, the finding is only a note, and there is none if you list the package
+    beside the `vllm-omni` requirement. `diagnose` uses this rule, as an error, for any package, library or compiler
+    that a log shows to be missing.
   bad: |
     # compose.yaml
     services:
@@ -44,8 +45,8 @@ mismatched-vllm:
   severity: warning
   summary: "`vllm` is pinned to another minor version than `vllm-omni`."
   details: >-
-    vLLM-Omni uses vLLM's private modules, and does not require a version of it, so the installer accepts any pair.
-    `diagnose` gives it as an error where a log shows a failure that follows from it.
+    vLLM-Omni uses vLLM's private modules, so it works only with the vLLM of its own minor version. It does not declare
+    that, so pip installs any pair. `diagnose` reports this as an error if a log shows a failure that follows from it.
   bad: |
     # serve.sh
     pip install vllm==0.28.0 vllm-omni==0.30.0

@@ -3,10 +3,11 @@ family: {title: The launcher, position: 37}
 refused-by-launcher:
   severity: error
   in_any_release: true
-  summary: "`omni-launch serve` refuses its options, on any machine."
+  summary: "`omni-launch serve` would refuse this command on any machine."
   details: >-
-    An option has a value that it does not take, or does not go with another, with `--stage-id` or with the hosts of
-    `--place`; or there is no model. The launcher asks this same rule, so it cannot be ignored.
+    The command names no model, or one of the launcher's options has a value that it does not take, or conflicts with
+    another option, with `--stage-id` or with the hosts in `--place`. The launcher applies this same rule before it
+    starts, so it cannot be ignored.
   bad: |
     # serve.sh
     omni-launch serve Qwen/Qwen3-TTS-12Hz-1.7B-Base --on-host gpu-1

@@ -3,7 +3,7 @@ family: {title: Failures in a log, position: 95}
 out-of-memory:
   severity: error
   summary: A GPU or the host ran out of memory.
-  details: The finding says what the memory was for and who else holds some.
+  details: The finding says what the memory was needed for, and which other stages or processes hold memory there.
   bad: |
     # engine.log
     torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.60 GiB.
@@ -16,7 +16,8 @@ out-of-memory:
 machine-limit:
   severity: error
   summary: The engine met a limit of the machine or the container.
-  details: Such are the size of /dev/shm, disk space, open files, threads and permissions.
+  details: >-
+    Examples are the size of /dev/shm, the free disk space, the number of open files or threads, and file permissions.
   bad: |
     # engine.log
     RuntimeError: Insufficient space in /dev/shm: 240 MiB required, 64 MiB free.
@@ -26,7 +27,7 @@ machine-limit:
 download-failed:
   severity: error
   summary: The model could not be fetched from the hub.
-  details: It is gated, the hub cannot be reached or limits the rate, or downloads are turned off.
+  details: The model is gated, the hub cannot be reached or is limiting your requests, or downloads are turned off.
   bad: |
     # engine.log
     huggingface_hub.errors.GatedRepoError: 401 Client Error.
@@ -46,7 +47,7 @@ broken-installation:
 unusable-gpu:
   severity: error
   summary: The GPU or its driver cannot run the engine.
-  details: There is none in sight, the driver is too old, or a kernel or data type needs another architecture.
+  details: The engine sees no GPU, the driver is too old, or a kernel or data type needs another GPU architecture.
   bad: |
     # engine.log
     RuntimeError: The NVIDIA driver on your system is too old (found version 12040).
@@ -56,7 +57,9 @@ unusable-gpu:
 ranks-cannot-talk:
   severity: error
   summary: The ranks of one replica could not reach each other.
-  details: NCCL or Gloo failed to connect them, or one of them fell silent.
+  details: >-
+    A replica that spans several GPUs has one process, or rank, for each. NCCL or Gloo failed to connect them, or one of
+    them stopped answering.
   bad: |
     # engine.log
     RuntimeError: NCCL error: unhandled system error
@@ -65,8 +68,8 @@ ranks-cannot-talk:
 
 refused-setting:
   severity: error
-  summary: The engine refused a variable, an address or the way in which it was called.
-  details: A setting that `check` can judge is reported under that rule.
+  summary: The engine refused an environment variable, an address or the way in which it was called.
+  details: If `check` has a rule for the refused setting, `diagnose` reports it under that rule instead.
   bad: |
     # engine.log
     ValueError: VLLM_PORT 'tcp://10.0.0.7:8000' appears to be a URI.
@@ -76,7 +79,9 @@ refused-setting:
 port-in-use:
   severity: error
   summary: Another process holds a port that the engine needs.
-  details: The finding says whether it is the HTTP port, the head's or the one at which the workers meet.
+  details: >-
+    The finding says which port it is: the HTTP port, the master port at which stages register, or the port at which a
+    replica's workers connect to each other.
   bad: |
     # engine.log
     OSError: [Errno 98] Address already in use
@@ -86,7 +91,7 @@ port-in-use:
 timed-out:
   severity: error
   summary: A start or a request took longer than the engine waits.
-  details: Where the log shows how fast the weights were read, the finding gives the time-out that suffices.
+  details: If the log shows how fast the weights were being read, the finding says how long a time-out would be enough.
   bad: |
     # engine.log
     TimeoutError: Orchestrator did not become ready within 600s
@@ -96,7 +101,9 @@ timed-out:
 killed:
   severity: error
   summary: A signal from outside ended a process.
-  details: SIGKILL is how the kernel's OOM killer ends one, and SIGTERM during the start points to a health check.
+  details: >-
+    SIGKILL often comes from the kernel's out-of-memory killer. SIGTERM during the start suggests a health check that
+    gave up waiting.
   bad: |
     # engine.log
     speech-1 exited with code 137
@@ -115,10 +122,10 @@ crashed:
 
 unknown-failure:
   severity: error
-  summary: The log shows a failure whose cause no signature knows.
+  summary: The log shows a failure whose cause `diagnose` does not recognise.
   details: >-
-    The finding has the earliest real exception, or else the first sign of the failure. It is a warning for an
-    exception after which the server went on serving.
+    The finding shows the earliest exception that is not just the result of another, or else the first sign of the
+    failure. It is only a warning if the server went on serving after the exception.
   bad: |
     # engine.log
     KeyError: 'talker_config'

@@ -5,8 +5,8 @@ fixed-by-pipeline:
   fix: safe
   summary: The pipeline decides this setting, whatever the file says.
   details: >-
-    Restating its value is reported too, because the line invites an edit that would do nothing. `stop_token_ids` is
-    added to, not replaced, so further ids are fine.
+    The rule also reports a line that only repeats the pipeline's value, because it invites an edit that would do
+    nothing. `stop_token_ids` is the exception: the pipeline adds its ids to yours, so you may list further ones.
   bad: |
     pipeline: voxcpm2
     stages:
@@ -25,9 +25,10 @@ overridden-setting:
   severity: warning
   summary: A setting loses to one that looks weaker.
   details: >-
-    A base file wins if it uses a stronger spelling or a platform section, and a file beats a flag with a nested
-    `parallel_config` or a `quantization_config`. A file that beats its base, or a flag that beats a file, is no
-    finding. [precedence.md](precedence.md) has the order.
+    A base file beats the file that inherits from it if the base uses a stronger spelling, such as `engine_args`, or a
+    platform section. A file beats a flag if it uses `parallel_config` or `quantization_config`. The expected cases are
+    not reported, in which a file beats its base or a flag beats a file. [precedence.md](precedence.md) has the whole
+    order.
   bad: |
     # base.yaml
     pipeline: voxcpm2
@@ -45,10 +46,11 @@ overridden-setting:
 
 replaced-mapping:
   severity: warning
-  summary: Restating part of a mapping loses the rest of it.
+  summary: A file repeats part of a mapping from its base, and so loses the rest of it.
   details: >-
-    Only sampling and pooling defaults, `engine_args`, `engine_extras` and `connectors` are merged with the base's.
-    It is a note if all that is lost equals the default.
+    The engine merges only sampling and pooling defaults, `engine_args`, `engine_extras` and `connectors` with the
+    base's. Any other mapping replaces the base's whole. The finding is only a note if every lost value equals the
+    default.
   bad: |
     # base.yaml
     pipeline: voxcpm2
@@ -69,9 +71,9 @@ unread-key:
   fix: unsafe
   summary: The engine does not read this key, and does not say so.
   details: >-
-    It is silent about unknown keys at the top level, in a platform section, under `runtime`, beside a connector's
-    `name`, in an edge, in `cache_config` and in a strategy. A key that only holds anchors is fine. Where no other key
-    is close, `--fix` removes it.
+    The engine silently ignores unknown keys at the top level, in a platform section, under `runtime`, beside a
+    connector's `name`, in an entry of `edges`, in `cache_config` and in a strategy file. A key that exists only to hold
+    YAML anchors is not reported. `--fix` removes the key, unless it looks like a misspelling of a real one.
   bad: |
     pipeline: voxcpm2
     trust_remote_codes: true
@@ -83,8 +85,8 @@ misplaced-setting:
   severity: warning
   summary: A real setting stands where the engine does not look for it.
   details: >-
-    Few stage keys work at the top level. A platform section reads little but `stages`, never wiring, and no flat keys
-    in an entry that has `engine_args`.
+    Only a few of a stage's keys work at the top level of the file. In a platform section, the engine reads little other
+    than `stages`. There it never reads connectors, and if an entry has `engine_args`, it ignores the keys beside that.
   bad: |
     pipeline: voxcpm2
     enforce_eager: true
@@ -97,9 +99,9 @@ dropped-setting:
   fix: safe
   summary: The engine accepts a setting and never passes it to the stage.
   details: >-
-    Diffusion stages drop most of vLLM's keys, `--stage-overrides` cannot set sampling defaults, and 0.30.0 ignores
-    the whole deploy file for a diffusion model that has no registry entry. There is no fix where another setting
-    would do what was meant.
+    Diffusion stages drop most of vLLM's keys, `--stage-overrides` cannot set sampling defaults, and 0.30.0 ignores the
+    whole deploy file for a diffusion model that has no registry entry. `--fix` leaves the line alone if another setting
+    would do what you meant, so that you can change it to that one.
   bad: |
     pipeline: wan2_2_ti2v
     stages: [{stage_id: 0, max_num_seqs: 2, async_scheduling: true}]
@@ -111,11 +113,11 @@ inactive-setting:
   severity: warning
   summary: A setting is read only in a mode that is off.
   details: >-
-    `async_chunk` needs stages that stream to each other, `max_sessions` needs duplex sessions, pooling defaults need
-    a pooling runner, `cache_config` needs a `cache_backend`, a diffusion stage's `gpu_memory_utilization` needs
-    `diffusion_kv_mode: paged_scheduler`, and of several offload flags only the strongest counts. A generation
-    stage's share reserves nothing either, and is reported where the other stages leave it less than it names. Nor
-    does any share count beside `kv_cache_memory_bytes` or `num_gpu_blocks_override`.
+    `async_chunk` needs stages that stream to each other, `max_sessions` needs duplex sessions, pooling defaults need a
+    pooling runner, and `cache_config` needs a `cache_backend`. Of several offload flags, only the strongest counts.
+    `gpu_memory_utilization` does nothing beside `kv_cache_memory_bytes` or `num_gpu_blocks_override`, nor on a
+    diffusion stage without `diffusion_kv_mode: paged_scheduler`. It reserves nothing on a generation stage either, but
+    there it is reported only if the other stages leave less memory than it asks for.
   bad: |
     pipeline: voxcpm2
     async_chunk: true
@@ -125,7 +127,9 @@ inactive-setting:
 late-env:
   severity: warning
   summary: A variable in a stage's `env` comes too late to matter.
-  details: The server reads some before it launches the stage, and `devices` overwrites the visibility variable.
+  details: >-
+    The server reads some variables before it starts the stage and applies its `env`. The stage's `devices` also
+    overwrites the variable that selects GPUs, such as `CUDA_VISIBLE_DEVICES`.
   bad: |
     pipeline: wan2_2_ti2v
     stages: [{stage_id: 0, env: {DIFFUSION_CACHE_BACKEND: cache_dit}}]
@@ -137,7 +141,9 @@ unknown-stage:
   severity: warning
   fix: unsafe
   summary: An entry or a stage override is for a stage that the pipeline lacks.
-  details: It is dropped whole. An id in quotes is not the number.
+  details: >-
+    The engine drops the whole entry. This also happens if the id is in quotes, because the text `"0"` does not match
+    the number 0.
   bad: |
     pipeline: voxcpm2
     stages: [{stage_id: "0", max_num_seqs: 8}]
@@ -148,7 +154,9 @@ unknown-stage:
 repeated-stage:
   severity: warning
   summary: Two entries have one `stage_id`.
-  details: The last replaces the first. In a file with `base_config` they are merged, and only clashes are reported.
+  details: >-
+    The last entry replaces the first. In a file with `base_config`, the engine merges the two instead, so the rule
+    reports only the keys that both set.
   bad: |
     pipeline: voxcpm2
     stages:
@@ -162,7 +170,7 @@ repeated-stage:
 unlisted-stage:
   severity: warning
   summary: A platform section changes a stage that `stages` does not list.
-  details: The entry is dropped.
+  details: The engine ignores the section's entry for that stage.
   bad: |
     pipeline: voxcpm2
     platforms:
@@ -178,7 +186,7 @@ unlisted-stage:
 missing-stage:
   severity: warning
   summary: "`stages` leaves out a stage of the pipeline."
-  details: That does not turn it off. It starts with the engine's defaults, on the first GPU.
+  details: Leaving a stage out does not turn it off. It starts with the engine's defaults, on the first GPU.
   bad: |
     pipeline: qwen3_omni_moe
     stages: [{stage_id: 0, devices: "1"}]
@@ -190,7 +198,7 @@ unknown-platform:
   severity: warning
   fix: unsafe
   summary: A section under `platforms` has a name that no platform has.
-  details: Names are in lower case.
+  details: The engine never applies such a section. The names of platforms are in lower case.
   bad: |
     pipeline: voxcpm2
     stages: [{stage_id: 0}]
@@ -207,8 +215,8 @@ unknown-platform:
 redundant-setting:
   severity: note
   fix: safe
-  summary: A setting has no effect, but reads the same as what runs.
-  details: It misleads nobody until it is edited.
+  summary: A setting has no effect, but has the value that runs anyway.
+  details: It does no harm now, but whoever changes it will find that nothing happens.
   bad: |
     pipeline: voxcpm2
     async_chunk: false
@@ -217,7 +225,7 @@ redundant-setting:
 
 lost-defaults:
   severity: note
-  summary: A file without `base_config` goes without the bundled file's values.
+  summary: A deploy file without `base_config` lacks values that the engine's bundled file has.
   details: >-
     `--deploy-config` replaces the bundled file; it does not extend it. `omni-config init` writes those values out.
   bad: |

@@ -2,7 +2,7 @@ family: {title: Other commands than check, position: 90}
 
 invalid-plan:
   severity: error
-  summary: A file that was given as a plan is none, or is one of a later version.
+  summary: A file that was given as a plan is not one, or has a later `plan_version` than this omni-config reads.
   details: A plan is what `omni-config render` writes with `--format json` or `--format yaml`. A deploy file is not one.
   bad: |
     pipeline: voxcpm2
@@ -13,10 +13,10 @@ invalid-plan:
 
 missing-credential:
   severity: error
-  summary: A stored plan withholds a credential, and nothing supplies it again.
+  summary: A credential was left out of a stored plan, and has not been supplied again.
   details: >-
-    A plan never holds a key or a token. Pass a withheld flag again, and export any other credential in the variable
-    of its name.
+    A plan never holds a key or a token, and lists those that it lacks under `withheld`. If the credential was a flag,
+    pass that flag again. Otherwise export it in the environment variable of the same name.
   bad: |
     # plan.yaml
     {plan_version: 1, target: 0.30.0, pipeline: voxcpm2, platform: cuda, model: openbmb/VoxCPM2, connectors: {},
@@ -30,8 +30,8 @@ missing-credential:
 
 cannot-migrate:
   severity: error
-  summary: No deploy file says what this legacy file says.
-  details: Its stages fit no pipeline of the release, or several, or it is no `stage_args` file at all.
+  summary: "`migrate` cannot turn this legacy file into a deploy file."
+  details: Its stages match none of the release's pipelines, or match several, or it is not a `stage_args` file at all.
   bad: |
     stage_args: [{stage_id: 0, engine_args: {model_stage: reader, model_arch: UnheardOf}}]
     $ omni-config migrate deploy.yaml
@@ -41,7 +41,7 @@ cannot-migrate:
 
 unwritable-file:
   severity: error
-  summary: The file that a command was to write cannot be written.
+  summary: A command cannot write its output file.
   details: Nothing is changed, not even in part.
   bad: |
     stage_args: [{stage_id: 0, engine_args: {model_stage: latent_generator, max_num_seqs: 8}}]

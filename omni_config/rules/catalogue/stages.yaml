@@ -3,7 +3,7 @@ family: {title: Stages that cannot start, position: 70}
 token-budget:
   severity: error
   summary: "`max_num_batched_tokens` is too small for the stage."
-  details: It must cover `max_num_seqs`, and with chunked prefill off a whole `max_model_len`.
+  details: It must be at least `max_num_seqs`. If chunked prefill is off, it must also be at least `max_model_len`.
   bad: |
     pipeline: voxcpm2
     stages: [{stage_id: 0, max_model_len: 4096, max_num_batched_tokens: 512, enable_chunked_prefill: false}]
@@ -14,7 +14,9 @@ token-budget:
 unsupported-async-chunk:
   severity: error
   summary: "`async_chunk` is on for a pipeline whose stages cannot stream to each other."
-  details: In 0.30.0 it is on unless turned off. 0.32.0rc1 turns it off itself, which is an `inactive-setting`.
+  details: >-
+    In 0.30.0, `async_chunk` is on unless you turn it off. 0.32.0rc1 turns it off by itself for such a pipeline, so
+    there the setting is reported as an `inactive-setting`.
   bad: |
     pipeline: glm_image
     stages: [{stage_id: 0, devices: "0"}, {stage_id: 1, devices: "1"}]
@@ -25,8 +27,8 @@ unsupported-async-chunk:
 
 async-chunk-mismatch:
   severity: error
-  summary: One end of a streaming edge opts out of `async_chunk` and the other does not.
-  details: Both ends must agree.
+  summary: One of two connected stages turns `async_chunk` off, and the other does not.
+  details: The sending stage and the receiving stage must agree on whether data comes in chunks.
   bad: |
     pipeline: qwen3_tts
     stages: [{stage_id: 0, devices: "0"}, {stage_id: 1, devices: "1", async_chunk: false}]
@@ -38,7 +40,7 @@ async-chunk-mismatch:
 unsupported-model-runner:
   severity: error
   summary: "`model_runner: v2` does not run on this platform, or in this session mode."
-  details: A platform section can choose `v1`.
+  details: "To keep `v2` on other platforms, set `model_runner: v1` in this platform's section."
   bad: |
     pipeline: voxcpm2
     model_runner: v2
@@ -64,7 +66,7 @@ missing-session-mode:
 diffusion-conflict:
   severity: error
   summary: Offload, cache, compile or KV transfer settings of a diffusion stage do not go together.
-  details: The stage finds out when it is launched, possibly after the others have loaded.
+  details: The engine notices only when it starts that stage, which may be after the other stages have loaded.
   bad: |
     pipeline: wan2_2_ti2v
     stages: [{stage_id: 0, enable_distributed_layerwise_offload: true, dlo_resident_layers: 4}]
@@ -74,8 +76,8 @@ diffusion-conflict:
 
 kv-transfer-layout:
   severity: error
-  summary: "`kv_transfer_config` beside a diffusion stage has another layout than the one supported."
-  details: That one is an LLM stage 0 as `kv_producer` and a diffusion stage 1 as `kv_consumer`.
+  summary: A pipeline with a diffusion stage uses `kv_transfer_config` in a way that the engine does not support.
+  details: The engine supports only an LLM stage 0 as `kv_producer`, with a diffusion stage 1 as `kv_consumer`.
   bad: |
     pipeline: glm_image
     async_chunk: false
@@ -97,9 +99,10 @@ needs-one-process:
   severity: error
   summary: A setting works only while one process starts every stage itself.
   details: >-
-    From 0.32 these are `replica_policy: least_sessions` and `cuda_mps`, which several bundled files set. `cuda_mps`
-    also needs the CUDA platform, and each stage to be an LLM stage with one GPU number in `devices` for each replica.
-    The split layout of `omni-launch` rules these out as `--stage-id` does, and an `--api-server-count` above 1.
+    From 0.32 on, these settings are `replica_policy: least_sessions` and `cuda_mps`, which several bundled files set.
+    Neither works with `--stage-id`, or in the split layout of `omni-launch`. That layout does not allow an
+    `--api-server-count` above 1 either. `cuda_mps` also needs the CUDA platform, and every stage must be an LLM stage
+    whose `devices` has one GPU number for each replica.
   bad: |
     pipeline: qwen3_tts
     cuda_mps: true
