@@ -8,12 +8,22 @@ from omni_config.model.findings import Finding, Related
 from omni_config.project.deployment import Deployment
 from omni_config.resolve.resolution import Resolution
 
+_KEEP_LINES_TOGETHER = "end each line but the last with a backslash, and put no comment between them"
+
 
 def about_the_command(deployment: Deployment) -> Iterator[Finding]:
     command = deployment.command
     if command is None:
         return
-    if deployment.runs_plain_vllm and not any(
+    if command.lost_omni is not None:
+        message = "the command ends before `--omni`, so it runs plain vLLM, which knows none of the stages"
+        yield Finding.at(command.lost_omni.location, "omni-not-reached", message, help=_KEEP_LINES_TOGETHER)
+        return
+    if command.program == "vllm_api_server":
+        place = next(word.location for word in command.arguments if word.value == "--omni")
+        message = "`python -m vllm.entrypoints.openai.api_server` has no flag `--omni`"
+        yield Finding.at(place, "omni-not-reached", message, help="start it with `vllm serve MODEL --omni`")
+    elif deployment.runs_plain_vllm and not any(
         word.unknown and word.shown.startswith("$") for word in command.arguments[1:][-1:]
     ):
         message = "without `--omni`, `vllm-omni serve` runs plain vLLM, which knows none of the stages"
@@ -23,10 +33,9 @@ def about_the_command(deployment: Deployment) -> Iterator[Finding]:
     if command.cut_off is not None:
         flag = command.cut_off.partition("=")[0].shown
         message = f"the command ends before `{flag}`, which the shell then runs as a program"
-        advice = "end each line but the last with a backslash, and put no comment between them"
         related = Related(command.place.file, command.place.line, command.place.column, "the command")
-        finding = Finding.at(command.cut_off.location, "cut-off-flags", message, severity="warning", help=advice)
-        yield replace(finding, related=(related,))
+        finding = Finding.at(command.cut_off.location, "cut-off-flags", message, severity="warning")
+        yield replace(finding, help=_KEEP_LINES_TOGETHER, related=(related,))
 
 
 def flags_that_its_program_lacks(deployment: Deployment, resolution: Resolution) -> Iterator[Finding]:

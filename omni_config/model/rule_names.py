@@ -75,6 +75,7 @@ RuleName = Literal[
     "nearest-release",
     "needs-one-process",
     "none-as-text",
+    "omni-not-reached",
     "out-of-memory",
     "overridden-setting",
     "pinned-release",

@@ -9,7 +9,7 @@ from omni_config.project.filesystem import Filesystem
 from omni_config.project.pins import Pin
 from omni_config.project.words import Text, Variables
 
-Program = Literal["vllm", "vllm-omni", "api_server", "omni-launch", "call"]
+Program = Literal["vllm", "vllm-omni", "api_server", "vllm_api_server", "omni-launch", "call"]
 
 
 class Misstart(NamedTuple):
@@ -41,6 +41,9 @@ class Surroundings:
     def with_variables(self, variables: Variables) -> "Surroundings":
         return replace(self, environment=self.environment | variables)
 
+    def with_unknown_variables(self) -> "Surroundings":
+        return self.with_variables({name: it.as_unknown(f"${name}") for name, it in self.environment.items()})
+
 
 @dataclass(frozen=True)
 class Command:
@@ -54,4 +57,6 @@ class Command:
     """The commands that run the script in which it stands, the outermost first."""
     cut_off: Text | None = None
     """A flag on a following line that the shell takes for a command of its own."""
+    lost_omni: Text | None = None
+    """The `--omni` that was meant for it, in a comment or among those flags."""
     call: Call | None = None

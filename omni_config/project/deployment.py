@@ -64,9 +64,9 @@ class Deployment:
 
     @property
     def runs_plain_vllm(self) -> bool:
-        return (
-            self.command is not None and self.command.program == "vllm-omni" and "--omni" not in self.inputs.serve_flags
-        )
+        program = self.command.program if self.command else None
+        lacks_the_flag = program in ("vllm", "vllm-omni") and "--omni" not in self.inputs.serve_flags
+        return lacks_the_flag or program == "vllm_api_server"
 
     def resolvable(self) -> "Deployment":
         """For what needs stages. Unless it was asked for, a release known by its names yields to the next full one."""

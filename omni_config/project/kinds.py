@@ -100,7 +100,7 @@ def may_serve(kind: str, content: bytes) -> bool:
         return kind != "script" or any(word in plain for word in (b"serve", b"--omni", b"docker", b"podman", b".sh"))
     # The command may stand in a script, a Dockerfile or a ConfigMap that this file names.
     if kind == "script":
-        return b"#sbatch" in plain and b".sh" in plain
+        return b"sbatch" in plain and (b".sh" in plain or b"sbatch " in plain.replace(b"#sbatch", b""))
     return b".sh" in plain or (kind == "manifest" and any(it in plain for it in (b"build:", b"include:", b"extends:")))
 
 

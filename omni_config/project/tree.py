@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from omni_config.project.patterns import path_patterns
+from omni_config.project.patterns import IgnoreFile
 from omni_config.sources.files import Reader, read_disk
 
 _NOT_SEARCHED = {"node_modules", "__pycache__"}
@@ -53,7 +52,8 @@ class Tree:
         self.consulted: set[str] = set()
         """The files that have been asked for, whether they exist or not."""
         self._entries: dict[str, tuple[list[str], list[str]]] = {}
-        self._ignore_files: dict[str, Any] = {}
+        self._ignore_files: dict[str, list[tuple[str, IgnoreFile]]] = {}
+        self._ignored_folders: dict[str, bool] = {}
 
     @classmethod
     def around(cls, path: str | Path, read: Reader = read_disk) -> "Tree":
@@ -95,7 +95,7 @@ class Tree:
         start = os.path.join(folder, "")
         yield from (start + name for name in names)
         for inner in (start + name for name in folders if _is_searched(name)):
-            if not _ignores(self._rules(folder), f"{inner}/") and "pyvenv.cfg" not in self.entries(inner)[1]:
+            if not self._is_ignored_folder(inner) and "pyvenv.cfg" not in self.entries(inner)[1]:
                 yield from self.walk(inner)
 
     def entries(self, folder: str) -> tuple[list[str], list[str]]:
@@ -120,7 +120,7 @@ class Tree:
 
     def is_ignored(self, path: str) -> bool:
         """Asked only of the few files that matter, since matching patterns costs more than listing."""
-        return _ignores(self._rules(os.path.dirname(path)), path)
+        return self._ignores(path, is_folder=False)
 
     def content(self, path: str) -> bytes | None:
         self.consulted.add(path)
@@ -146,22 +146,28 @@ class Tree:
         here = os.getcwd()
         return os.path.relpath(path) if is_inside(path, here) or is_inside(here, self.root) else path
 
-    def _rules(self, folder: str) -> list[tuple[str, Any]]:
+    def _is_ignored_folder(self, folder: str) -> bool:
+        if folder not in self._ignored_folders:
+            self._ignored_folders[folder] = self._ignores(folder, is_folder=True)
+        return self._ignored_folders[folder]
+
+    def _ignores(self, path: str, *, is_folder: bool) -> bool:
+        """Nothing comes back from an ignored folder. Elsewhere, the nearest .gitignore that has a say decides."""
+        if path == self.root or not is_inside(path, self.root):
+            return False
+        if self._is_ignored_folder(parent := os.path.dirname(path)):
+            return True
+        for folder, rules in self._rules(parent):
+            if (verdict := rules.verdict(path_within(path, folder), is_folder=is_folder)) is not None:
+                return verdict
+        return False
+
+    def _rules(self, folder: str) -> list[tuple[str, IgnoreFile]]:
         if folder not in self._ignore_files:
             has_parent = folder != self.root and is_inside(folder, self.root)
             rules = self._rules(os.path.dirname(folder)) if has_parent else []
-            if ".gitignore" in self.entries(folder)[1] and (
-                content := self.content(os.path.join(folder, ".gitignore"))
-            ):
-                rules = [(folder, path_patterns(content.decode("utf-8-sig", "replace").splitlines())), *rules]
+            file = os.path.join(folder, ".gitignore")
+            if ".gitignore" in self.entries(folder)[1] and (content := self.content(file)):
+                rules = [(folder, IgnoreFile(content.decode("utf-8-sig", "replace"))), *rules]
             self._ignore_files[folder] = rules
-        found: list[tuple[str, Any]] = self._ignore_files[folder]
-        return found
-
-
-def _ignores(rules: list[tuple[str, Any]], path: str) -> bool:
-    """The nearest .gitignore that has a say decides."""
-    for folder, patterns in rules:
-        if (verdict := patterns.check_file(path_within(path, folder)).include) is not None:
-            return bool(verdict)
-    return False
+        return self._ignore_files[folder]

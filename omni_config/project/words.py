@@ -38,6 +38,10 @@ class Piece(NamedTuple):
     """It is there only under a condition."""
     credential: str | None = None
     """The name of the variable that it comes from, if that is a credential's."""
+    is_input: bool = False
+    """The HOLE is an argument or a variable that the user may give a script, so a default stands in for it."""
+    may_split: bool = False
+    """The HOLE may be any number of words."""
 
 
 class Text:
@@ -116,11 +120,12 @@ class Text:
         width = len(last.unknown or last.text.rstrip("\n"))
         return Location(first.file, first.line, first.column, last.line, last.column + width)
 
-    def as_unknown(self, name: str | None = None) -> "Text":
+    def as_unknown(self, name: str | None = None, *, is_input: bool = False, may_split: bool = False) -> "Text":
         """A hole in this place."""
         place = self.location
         label = " ".join((name or self.shown).split())
-        return Text([Piece(HOLE, place.file, place.line or 0, place.column or 0, label or '""')])
+        line, column = place.line or 0, place.column or 0
+        return Text([Piece(HOLE, place.file, line, column, label or '""', is_input=is_input, may_split=may_split)])
 
     def as_optional(self) -> "Text":
         return Text(piece._replace(optional=True) for piece in self.pieces)

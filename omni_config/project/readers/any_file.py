@@ -37,7 +37,7 @@ def _in_text(kind: str, text: Text, host: Filesystem, path: str | None = None) -
     if kind == "dockerfile":
         return read_dockerfile(text, host)
     if kind == "unit":
-        return read_unit(text, host)
+        return read_unit(text, host, path)
     if kind == "python":
         from omni_config.project.readers.python import read_python
 

@@ -42,6 +42,22 @@ missing-omni:
     vllm-omni serve Qwen/Qwen3-TTS-12Hz-1.7B-Base --omni
     $ omni-config check serve.sh
 
+omni-not-reached:
+  severity: error
+  in_any_release: true
+  summary: "`--omni` is written, but never starts vLLM-Omni."
+  details: >-
+    Only `vllm serve` hands a command over to vLLM-Omni. The module `vllm.entrypoints.openai.api_server` refuses the
+    flag. A comment among continued lines ends the command before it. The command is not checked any further.
+  bad: |
+    # serve.sh
+    python -m vllm.entrypoints.openai.api_server --model Qwen/Qwen3-TTS-12Hz-1.7B-Base --omni
+    $ omni-config check serve.sh
+  good: |
+    # serve.sh
+    vllm serve Qwen/Qwen3-TTS-12Hz-1.7B-Base --omni
+    $ omni-config check serve.sh
+
 cut-off-flags:
   severity: warning
   summary: A command ends before the flags on its following lines.

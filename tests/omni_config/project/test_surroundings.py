@@ -197,3 +197,45 @@ def test_the_api_server_module_takes_only_vllms_flags(write):
 def test_an_overlong_path_is_not_quoted_whole(write):
     result = run("check", "x" * 5000)
     assert (result.exit_code, "does not exist" in result.output, len(result.output) < 500) == (2, True, True)
+
+
+@pytest.mark.parametrize(
+    ("submit", "directives", "gpus"),
+    [
+        ("sbatch job", "--gres=gpu:1\n#SBATCH --gres gpu:2", 2),
+        ("sbatch -J job --gres=gpu:3 job", "--gres=gpu:1", 3),
+        ("SBATCH_GPUS=3 sbatch --parsable job", "-G1", 3),
+        ("ID=$(sbatch -G 3 job)", "--gpus=1", 3),
+        ("sbatch $OPTIONS job", "--gres=gpu:1", None),
+        ("sbatch --gres=gpu:$N job", "--gres=gpu:1", None),
+        ("sbatch --gpus=2 job", "--gres=gpu:1", None),
+        ("sbatch --exclusive job", "--gres=gpu:1", None),
+        ("sbatch -N2 job", "--gpus=4", None),
+        ("sbatch job", "--gres=gpu:a100:1,gpu:v100:1", None),
+        ("sbatch job", "--mem=1G\nset -e\n#SBATCH --gpus=1", None),
+    ],
+)
+def test_the_gpus_of_a_submitted_job(write, submit, directives, gpus):
+    write({"submit.sh": submit, "job": f"#!/bin/sh\n#SBATCH {directives}\n{OMNI}"})
+    assert listed("file", "gpus") == [("submit.sh", gpus)]
+
+
+@pytest.mark.parametrize(
+    ("rest", "line"),
+    [
+        (" \\\n  # --omni \\\n  --port 1", 2),
+        (" \\\n  # why\n  --port 1 \\\n  --omni", 4),
+        (" \\ \n  --omni", 2),
+        ("\n  --omni", 2),
+        ("\n# --omni is not wanted", None),
+    ],
+)
+def test_a_command_that_ends_before_its_omni_flag(write, rest, line):
+    write({"a.sh": TTS.removesuffix(" --omni") + rest, "b.sh": TTS})
+    assert problems() == ([f"error omni-not-reached a.sh:{line}"] if line else [])
+
+
+def test_a_drop_in_replaces_the_command(write):
+    write({"a.service": f"[Service]\nExecStart={TTS} -y", "a.service.d/b.conf": f"ExecStart=\nExecStart={TTS} -x"})
+    assert problems() == problems("a.service") == ["error unknown-flag a.service.d/b.conf:2"]
+    assert len(listed("line")) == 1

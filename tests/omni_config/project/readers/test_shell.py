@@ -152,7 +152,7 @@ def test_follows_other_scripts(commands):
 
 
 def test_knows_the_files_that_the_script_writes(commands):
-    script = f"N=1\ncat > a.yaml <<END\n  n: $N\nEND\ngenerate -o b.yaml\necho c.yaml\n{SERVE}"
+    script = f"N=1\ncat > a.yaml <<END\n  n: $N\nEND\nenvsubst -o b.yaml\necho c.yaml\n{SERVE}"
     files = commands("serve.sh", script)[0].surroundings.files
     assert files.find("a.yaml").value == "  n: 1\n"
     assert files.find("b.yaml") is None
@@ -235,3 +235,35 @@ def test_a_file_that_is_written_with_echo(commands, script, found):
 def test_which_variables_reach_the_command(commands, before, names):
     (command,) = commands("a.sh", f"{before} {SERVE}", {"vars": "B=2\n"})
     assert sorted(command.surroundings.environment) == list(names)
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        "source /etc/site.env",
+        'eval "$(site-tool env)"',
+        "export $(xargs < .env)",
+        "source /opt/lib.sh; N=1; configure",
+        "alias x=y; N=1",
+        'if [ "$N" = 1 ]; then exec other; exit; fi',
+    ],
+)
+def test_what_is_not_modelled_makes_a_variable_unknown(commands, between):
+    (command,) = commands("a.sh", f"N=1\n{between}\n{SERVE} $N")
+    assert shown(command) == "m --omni <$N>"
+
+
+@pytest.mark.parametrize(
+    "wrapper", ["sudo", "dotenv run", "uv run --env-file x", "srun --export=NONE", "/entrypoint.sh"]
+)
+def test_a_wrapper_may_change_the_variables(commands, wrapper):
+    (command,) = commands("a.sh", f"export A=1\n{wrapper} {SERVE}")
+    assert command.surroundings.environment["A"].known is None
+
+
+@pytest.mark.parametrize(
+    "before", ["perl -pi -e s/1/2/ a.yaml", "cat >> a.yaml <<E\nx\nE", "{ echo x; } > a.yaml", "[ -d b ] && cd b"]
+)
+def test_a_file_that_may_be_another_is_out_of_sight(commands, before):
+    (command,) = commands("a.sh", f"{before}\n{SERVE}", {"a.yaml": "", "b/a.yaml": ""})
+    assert command.surroundings.files.find("a.yaml") is None

@@ -56,3 +56,10 @@ def test_a_manual(commands):
         "fourth --omni",
     ]
     assert place_of(found[0], "--port") == ("README.md", 9, 6)
+
+
+def test_the_environment_files_of_a_unit(commands):
+    unit = "Environment=A=1 E=1\nEnvironmentFile=/etc/other\nEnvironmentFile=omni.env\n"
+    unit += "ExecStart=vllm serve --omni ${A} ${B} ${C} ${D} ${E}"
+    (command,) = commands("a.service", unit, {"omni.env": "A=$B # c\n B = 'd'\nC=e\\f\n#D=1\n"})
+    assert shown(command) == "--omni '$B # c' d <$C> <${D}> <$E>"
