@@ -86,7 +86,11 @@ class Filesystem:
 
     def entering_unknown(self) -> "Filesystem":
         """On a host, the folder may well be a checkout of this repository."""
-        return replace(self, is_complete=False) if self.is_host else replace(self, folders=("/(another folder)",))
+        return replace(self, is_complete=False) if self.is_host else self.in_another_folder()
+
+    def in_another_folder(self) -> "Filesystem":
+        """One in which no relative path can be followed."""
+        return replace(self, folders=("/(another folder)",))
 
     def with_mounts(self, *mounts: Mount) -> "Filesystem":
         return replace(self, mounts=(*self.mounts, *mounts))
@@ -121,6 +125,8 @@ class Filesystem:
             # A relative path and an absolute one may name the same file.
             kinds = {it.startswith(_UNKNOWN_FOLDER) for it in (full, *(it.target for it in self.mounts if it.merges))}
             return None if may_be_added or len(kinds) > 1 else verdict
+        if self.folders[0].startswith(_UNKNOWN_FOLDER) and not path.startswith("/"):
+            return None
         if self.tree.exists(full):
             return full
         return self._missing(full) if is_inside(full, self.tree.root) else self._in_a_checkout(full)

@@ -123,7 +123,7 @@ class Text:
     def as_unknown(self, name: str | None = None, *, is_input: bool = False, may_split: bool = False) -> "Text":
         """A hole in this place."""
         place = self.location
-        label = " ".join((name or self.shown).split())
+        label = " ".join((name or self.withheld().shown).split())
         line, column = place.line or 0, place.column or 0
         return Text([Piece(HOLE, place.file, line, column, label or '""', is_input=is_input, may_split=may_split)])
 

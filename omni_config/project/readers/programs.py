@@ -9,7 +9,6 @@ from typing import NamedTuple
 from omni_config.project.command import Command, Program, Surroundings
 from omni_config.project.pins import pin_of_image
 from omni_config.project.readers.docker_run import read_docker_run
-from omni_config.project.readers.shell_state import in_another_folder
 from omni_config.project.readers.slurm import in_job, in_step, split_options
 from omni_config.project.words import HOLE, Text, Variables, assignments
 
@@ -127,7 +126,7 @@ def _inside(wrapper: str, words: list[Text], around: Surroundings) -> Surroundin
     if wrapper in ("srun", "salloc"):
         around = in_step(split_options(words)[0], around)
     elif any(map(_CHANGES_FOLDER.fullmatch, own)) and wrapper not in ("numactl", "taskset", *_IN_PLACE):
-        around = replace(around, files=in_another_folder(around.files))
+        around = replace(around, files=around.files.in_another_folder())
     if wrapper in _IN_PLACE or any(word.value.startswith("--container-image") for word in words):
         pin = next(filter(None, map(pin_of_image, words)), None)
         around = replace(around, files=around.files.entering_unknown(), pin=pin, vllm=None, has_own_engine=True)

@@ -17,7 +17,6 @@ Value = Text | tuple[Text, ...]
 DEFAULT_IFS = Text.of(" \t\n")
 EXPORTED, PERHAPS_EXPORTED, READ_ONLY, UNTRACKED, HIDES_ANOTHER = "x", "X", "r", "?", "h"
 NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-_ANOTHER_FOLDER = ("/(another folder)",)
 _ARITHMETIC_TARGET = re.compile(
     r"([^\s(,;?:=!<>&|*/%^+-]+)\s*(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)|(?:\+\+|--)\s*([^\s),;]+)"
 )
@@ -163,7 +162,7 @@ class State:
     def return_to(self, folder: Filesystem | None) -> None:
         files = self.previous = self.around.files
         if folder is None:
-            self.with_files(in_another_folder(files))
+            self.with_files(files.in_another_folder())
         else:
             self.with_files(replace(files, folders=folder.folders, is_complete=folder.is_complete))
 
@@ -216,10 +215,6 @@ class State:
         return has_changed
 
 
-def in_another_folder(files: Filesystem) -> Filesystem:
-    return replace(files, folders=_ANOTHER_FOLDER)
-
-
 def is_input(value: Value | None) -> bool:
     return isinstance(value, Text) and bool(value) and all(piece.is_input for piece in value.pieces)
 
@@ -257,7 +252,7 @@ def _either_surroundings(ends: Sequence[Surroundings]) -> Surroundings:
         return ends[0]
     files, others = ends[0].files, [it.files for it in ends[1:]]
     if any(it.folders != files.folders for it in others):
-        files = in_another_folder(files)
+        files = files.in_another_folder()
     files = replace(
         files,
         is_complete=all(it.files.is_complete for it in ends),

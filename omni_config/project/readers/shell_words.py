@@ -107,7 +107,7 @@ class Expander:
         if not text:
             return []
         if separators is None or any(it in text.value for it in separators if it not in DEFAULT_IFS.value):
-            return [_WordPart(text.as_unknown("${IFS} splits *", may_split=True))]
+            return [_WordPart(text.as_unknown(None if text.value == HOLE else "$IFS", may_split=True))]
         text = Text(it._replace(may_split=True) if it.unknown else it for it in text.pieces)
         spaces = "".join(it for it in separators if it in DEFAULT_IFS.value)
         fields = text.find_all(re.compile(f"[{spaces}]+|[^{spaces}]+")) if spaces else [text]

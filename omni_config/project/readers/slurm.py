@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from omni_config.model.command_line import GpuCount
+from omni_config.model.nodes import Location
 from omni_config.project.command import Surroundings
-from omni_config.project.readers.shell_state import in_another_folder
 from omni_config.project.words import HOLE, Text, split_words
 
 # sbatch reads no directive after the first command.
@@ -25,6 +26,11 @@ _COUNTS = {"--gres": f"gpu:{_TYPE_AND_COUNT}", "--gpus": _TYPE_AND_COUNT, "--gpu
 _MAY_CHANGE_THE_COUNT = re.compile(rf"--(g|gp|gr|gre|gpu|gpus-.*|tres-.*|exclusive|ntasks-per-gpu)|:|hetjob|.*{HOLE}.*")
 
 
+class _SlurmOption(NamedTuple):
+    text: Text
+    place: Location
+
+
 def split_options(words: Sequence[Text]) -> tuple[list[Text], list[Text]]:
     """Slurm's own words, and the rest from the script or the program on."""
     at = 0
@@ -38,7 +44,9 @@ def in_job(script: Text, options: Sequence[Text], around: Surroundings) -> Surro
     head = _HEAD.match(script.value)
     lines = _DIRECTIVE.finditer(script.value, 0, head.end() if head else 0)
     settings = dict(_settings([word for line in lines for word in split_words(script.part(line, 1))]))
-    settings |= {name: around.environment[it] for it, name in _VARIABLES.items() if it in around.environment}
+    for variable, name in _VARIABLES.items():
+        if value := around.environment.get(variable):
+            settings[name] = _SlurmOption(value, value.location)
     return _with_settings(settings | dict(_settings(options)), around)
 
 
@@ -55,20 +63,21 @@ def _takes_the_next(word: str) -> bool:
     return bool(re.fullmatch(r"-\w|--[\w-]+", word)) and not _SWITCH.fullmatch(word)
 
 
-def _settings(words: Sequence[Text]) -> Iterator[tuple[str, Text]]:
+def _settings(words: Sequence[Text]) -> Iterator[tuple[str, _SlurmOption]]:
     remaining = iter(words)
     for word in remaining:
         name, value = (word[:2], word[2:]) if re.match(r"-\w.", word.value) else word.partition("=")
         value = next(remaining, Text()) if _takes_the_next(word.value) else value or Text()
-        yield _SHORT_NAMES.get(name.value, name.value), value.as_unknown() if word.is_optional else value
+        value = value.as_unknown() if word.is_optional else value
+        yield _SHORT_NAMES.get(name.value, name.value), _SlurmOption(value, word.location)
 
 
-def _with_settings(settings: dict[str, Text], around: Surroundings) -> Surroundings:
+def _with_settings(settings: dict[str, _SlurmOption], around: Surroundings) -> Surroundings:
     if "--chdir" in settings:
-        around = replace(around, files=around.files.entering(settings["--chdir"]))
+        around = replace(around, files=around.files.entering(settings["--chdir"].text))
     elif any(name in ("--ch", "--chd", "--chdi") for name in settings):
-        around = replace(around, files=in_another_folder(around.files))
-    if "--export-file" in settings or settings.get("--export", Text.of("ALL")).value != "ALL":
+        around = replace(around, files=around.files.in_another_folder())
+    if "--export-file" in settings or ("--export" in settings and settings["--export"].text.value != "ALL"):
         around = around.with_unknown_variables()
     requests = {name: value for name, value in settings.items() if name in _COUNTS}
     is_open = any(_MAY_CHANGE_THE_COUNT.fullmatch(name) for name in settings if name not in _COUNTS)
@@ -77,12 +86,12 @@ def _with_settings(settings: dict[str, Text], around: Surroundings) -> Surroundi
     # Slurm sets this one itself.
     environment = {name: it for name, it in around.environment.items() if name != "CUDA_VISIBLE_DEVICES"}
     # `--gpus` counts those of all nodes together.
-    is_open |= "--gpus" in requests and settings.get("--nodes", Text.of("1")).value != "1"
+    is_open |= "--gpus" in requests and "--nodes" in settings and settings["--nodes"].text.value != "1"
     counts = [_count(name, value) for name, value in requests.items()]
     is_sure = not is_open and len({it and it.number for it in counts}) == 1
     return replace(around, environment=environment, gpus=counts[0] if is_sure else None)
 
 
-def _count(name: str, value: Text) -> GpuCount | None:
-    match = re.fullmatch(_COUNTS[name], value.value)
-    return GpuCount(int(match[1]), value.location, f"{name}={value.value}") if match else None
+def _count(name: str, option: _SlurmOption) -> GpuCount | None:
+    match = re.fullmatch(_COUNTS[name], option.text.value)
+    return GpuCount(int(match[1]), option.place, f"{name}={match[0]}") if match else None
