@@ -29,6 +29,7 @@ _DIFFUSION_MODELS = "vllm_omni.diffusion.models"
 _text_of = cache(ast.unparse)
 _STEP_CONTRACT = ("supports_step_execution", "prepare_encode", "denoise_step", "step_scheduler", "post_decode")
 _LAYER_PLANS = ("_layerwise_offload_blocks_attrs", "_layerwise_offload_blocks_attr", "_offload_plan")
+_OWN_PIPELINE_SPLIT = {"get_pp_group", "resolve_pp_rank_and_group"}
 _OWN_SEQUENCE_SPLIT = re.compile("get_sp_group|get_sequence_parallel_|get_ulysses_parallel|sp_shard")
 _OWN_TENSOR_SPLIT = re.compile("ParallelLinear|get_tp_group|get_tensor_model_parallel_|FusedMoE")
 
@@ -84,7 +85,8 @@ def _features(name: str, cls: type) -> list[str]:
         "hsdp": code.declares("_hsdp_shard_conditions"),
         "request_batch": getattr(cls, "supports_request_batch", False),
         "step_execution": all(hasattr(cls, part) for part in _STEP_CONTRACT),
-        "pipeline_parallel": "PipelineParallelMixin" in code.class_names or "get_pp_group" in code.words,
+        "pipeline_parallel": "PipelineParallelMixin" in code.class_names
+        or not _OWN_PIPELINE_SPLIT.isdisjoint(code.words),
         "sequence_parallel": code.declares("_sp_plan") or _OWN_SEQUENCE_SPLIT.search(vocabulary),
         "tensor_parallel": _OWN_TENSOR_SPLIT.search(vocabulary),
         "vae_patch_parallel": "DistributedVaeMixin" in code.class_names or "vae_patch_parallel_size" in code.words,
