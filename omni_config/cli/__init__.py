@@ -3,42 +3,31 @@
 import importlib
 import io
 import sys
-from typing import Any
+from typing import Any, ClassVar
 
 import click
 
 from omni_config.model.findings import ConfigError, NamingError
 from omni_config.report import format_findings
 from omni_config.text.full_disk import full_disk_reported
+from omni_config.text.help_pages import CommandsByTask
 from omni_config.text.masking import harmless
 from omni_config.text.usage_errors import masked_usage_errors
 
-_COMMANDS = (
-    "check",
-    "render",
-    "explain",
-    "fit",
-    "diagnose",
-    "diff",
-    "merge",
-    "migrate",
-    "init",
-    "pipelines",
-    "rules",
-    "schema",
-    "server",
-    "sync",
-)
 
-
-class _Commands(click.Group):
+class _Commands(CommandsByTask):
     """Imports only the command that is run, which is most of what keeps a check fast."""
 
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+    tasks: ClassVar = {
+        "Will it start and fit": ("check", "fit", "render", "explain"),
+        "Why did it fail": ("diagnose",),
+        "Write and change deploy files": ("init", "diff", "merge", "migrate"),
+        "Look things up": ("rules", "pipelines", "schema"),
+        "Editors and other releases": ("server", "sync"),
+    }
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
+        if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = importlib.import_module(f"omni_config.cli.{cmd_name}").command
         return command

@@ -53,6 +53,11 @@ def command(
     GitHub workflows and Python files, the folders that hold them, or just a model and flags. With none of these, it
     checks the current folder.
     Exits with 1 if there is an error, and with 2 on bad usage or if there is nothing to check.
+
+    \b
+    Examples:
+      omni-config check . --strict
+      omni-config check --model Qwen/Qwen3-TTS-12Hz-1.7B-CustomVoice -- --max-num-seqs 8
     """
     if (unsafe_fixes or diff) and not fix:
         raise click.UsageError(f"{'--diff' if diff else '--unsafe-fixes'} needs --fix")

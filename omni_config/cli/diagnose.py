@@ -34,6 +34,10 @@ def command(logs: tuple[str, ...], deployment: str | None, form: str, **options:
 
     Reads what `vllm serve --omni` printed, also as Docker, Compose, kubectl or journalctl show it; `-` is standard
     input. Exits with 1 if the log shows a failure, with 0 if it does not, and with 2 on bad usage.
+
+    \b
+    Example:
+      docker logs tts 2>&1 | omni-config diagnose -
     """
     diagnoses = diagnose_logs(dict.fromkeys(logs), _deployment_of(deployment, options))
     _print(diagnoses, form)

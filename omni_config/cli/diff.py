@@ -44,6 +44,10 @@ def command(
     With one of these, or --model, --from-target and --to-target show what an upgrade changes.
     It also says what has to restart, and which findings the change adds or removes.
     Exits with 0 if the plans are the same, 1 if they differ, and 2 on trouble.
+
+    \b
+    Example:
+      omni-config diff HEAD:deploy.yaml deploy.yaml
     """
     if b is None and not (from_target or to_target):
         ctx.exit(_since(a or "", form, options))

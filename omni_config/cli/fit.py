@@ -71,6 +71,10 @@ def command(
 
     Without --gpus, lists the smallest machines that would do. Exits with 1 if memory is lacking, or the deployment
     cannot start for another reason.
+
+    \b
+    Example:
+      omni-config fit Qwen/Qwen3-Omni-30B-A3B-Instruct --gpus 2xH100 -o deploy.yaml
     """
     if concurrency and output is None:
         raise click.UsageError("--concurrency is the goal of a layout: give -o too")

@@ -27,6 +27,10 @@ def command(name: str | None, output: str | None, force: bool, **options: Any) -
 
     MODEL is a hub id, a folder or a pipeline's key, and FILE stands for the model that it serves.
     The result holds the release's defaults for that model.
+
+    \b
+    Example:
+      omni-config init Qwen/Qwen3-TTS-12Hz-1.7B-CustomVoice -o deploy.yaml
     """
     if output and output != "-" and os.path.isfile(output) and descriptor_of(output) is None and not force:
         raise click.ClickException(f"{printable(str(output))} exists; --force replaces it")

@@ -31,6 +31,10 @@ def command(
     As a git merge driver:
       git config merge.omni-config.driver 'omni-config merge %O %A %B --path %P -o %A'
       echo 'deploy/*.yaml merge=omni-config' >> .gitattributes
+
+    \b
+    Example:
+      omni-config merge base.yaml ours.yaml theirs.yaml -o merged.yaml
     """
     try:
         result = merge([base, ours, theirs], locate_file(path or ours, options), path)

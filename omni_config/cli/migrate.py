@@ -43,6 +43,10 @@ def command(
     With --from, your edits of a bundled file are put on the target's values for that file.
     Whatever is dropped or changed is listed on standard error, followed by the SERVE_FLAGS as the target takes them.
     Exits with 0 if the file was migrated, 1 if it cannot be, and 2 if it cannot be read or written.
+
+    \b
+    Example:
+      omni-config migrate old.yaml --target 0.30.0 -o deploy.yaml
     """
     if bundled and not since:
         raise click.UsageError("--bundled needs --from")

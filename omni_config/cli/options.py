@@ -12,11 +12,12 @@ from omni_config.model.gpus import parse_gpus
 from omni_config.project.kinds import STDIN
 from omni_config.resolve.inputs import PLATFORMS
 from omni_config.sources.files import Reader, read_disk, reader_with
+from omni_config.text.help_pages import OptionsBySubject
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class TakesServeFlags(click.Command):
+class TakesServeFlags(OptionsBySubject):
     """Hands whatever follows `--` to the callback as `serve_flags`, untouched."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

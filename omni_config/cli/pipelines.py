@@ -21,7 +21,12 @@ from omni_config.text.yaml_output import to_yaml
 @pipelines_option
 @click.option("--format", "output_format", type=click.Choice(["text", "json"]), default="text")
 def command(key: str | None, target: str | None, platform: str, pipelines: list[str], output_format: str) -> None:
-    """List the registered pipelines, or print the entry of one."""
+    """List the registered pipelines, or print the entry of one.
+
+    \b
+    Example:
+      omni-config pipelines qwen3_tts
+    """
     release, note = select_release(target, pipelines)
     echo_findings([note] if note else [])
     registry = Registry(release, platform, pipelines)

@@ -33,6 +33,10 @@ def command(names: tuple[str, ...], output_format: str, **options: Any) -> None:
 
     FILE is a deploy file, or a script or manifest with the LINE of one of its commands.
     Findings go to standard error. Exits with 1 if one is an error, even when there is a plan to show.
+
+    \b
+    Example:
+      omni-config render serve.sh:12
     """
     analysis = analysis_or_exit(names, options)
     resolution = analysis.resolution

@@ -21,7 +21,12 @@ def _complete(ctx: click.Context, parameter: click.Parameter, typed: str) -> lis
 @click.argument("name", required=False, shell_complete=_complete)
 @click.option("--format", "form", type=click.Choice(["text", "json", "markdown"]), default="text", show_default=True)
 def command(name: str | None, form: str) -> None:
-    """List the rules of `check`, or explain one."""
+    """List the rules of `check`, or explain one.
+
+    \b
+    Example:
+      omni-config rules unknown-flag
+    """
     if name is not None and name not in catalogue():
         advice = did_you_mean(closest(name, catalogue())) or "`omni-config rules` lists them"
         raise click.UsageError(f"there is no rule `{printable(name)}`; {advice}")

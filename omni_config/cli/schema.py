@@ -12,5 +12,10 @@ from omni_config.schemas import KINDS, schema_text
 @target_option
 @pipelines_option
 def command(kind: str, target: str | None, pipelines: tuple[str, ...]) -> None:
-    """Print a JSON Schema. That of the deploy file, the default, gives completion in editors."""
+    """Print a JSON Schema. That of the deploy file, the default, gives completion in editors.
+
+    \b
+    Example:
+      omni-config schema deploy > deploy.schema.json
+    """
     click.echo(schema_text(kind, select_release(target, pipelines)[0], pipelines), nl=False)

@@ -12,6 +12,10 @@ def command() -> None:
     """Serve an editor over the Language Server Protocol.
 
     The editor starts this command, and talks to it over standard input and output.
+
+    \b
+    Example:
+      omni-config server --stdio
     """
     if find_spec("pygls") is None:
         raise click.UsageError("the language server needs the extra `lsp`: pip install 'omni-config[lsp]'")

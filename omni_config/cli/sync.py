@@ -25,6 +25,10 @@ def command(output: Path, python: str) -> None:
     """Extract pipelines, keys and flags from an installed vLLM-Omni.
 
     Other commands use the result when they are given `--pipelines DIR`.
+
+    \b
+    Example:
+      omni-config sync --python /opt/engine/bin/python -o releases
     """
     try:
         installed_release(python)

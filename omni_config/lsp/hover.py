@@ -13,7 +13,8 @@ from omni_config.model.nodes import Node
 from omni_config.releases.value_types import describe
 from omni_config.render.explanation import explained, parse_key
 from omni_config.resolve.resolution import Resolution
-from omni_config.schemas.meanings import describe_key, meanings
+from omni_config.schemas.descriptions import describe_key
+from omni_config.text.meanings import meanings
 from omni_config.text.wording import listing, printable
 
 _MOST_DEPLOYMENTS = 8

@@ -10,7 +10,8 @@ from omni_config.releases.pipeline_entries import StageTopology
 from omni_config.releases.release import Registry
 from omni_config.releases.value_types import choices
 from omni_config.resolve.resolution import Resolution
-from omni_config.schemas.meanings import describe_key, meanings
+from omni_config.schemas.descriptions import describe_key
+from omni_config.text.meanings import meanings
 
 Offers = dict[str, str]
 

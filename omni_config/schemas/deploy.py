@@ -8,7 +8,8 @@ from typing import Any
 
 from omni_config.model.keys import CONNECTOR_MAPS, POOLING, RUNTIME_KEYS, SAMPLING
 from omni_config.releases.release import Release
-from omni_config.schemas.meanings import describe_key, meanings
+from omni_config.schemas.descriptions import describe_key
+from omni_config.text.meanings import meanings
 
 Schema = dict[str, Any]
 

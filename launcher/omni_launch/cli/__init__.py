@@ -4,11 +4,12 @@ import os
 import signal
 import sys
 from importlib import import_module
-from typing import Any
+from typing import Any, ClassVar
 
 import click
 
 from omni_config.text.credential_spans import mask_prose
+from omni_config.text.help_pages import CommandsByTask
 from omni_config.text.usage_errors import masked_usage_errors
 from omni_launch.contracts.errors import LaunchError
 
@@ -28,9 +29,13 @@ _COMMANDS = {
 _NEED_LINUX = ("status", "logs", "stop", "restart", "apply", "weights")
 
 
-class _LaunchCommands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+class _LaunchCommands(CommandsByTask):
+    tasks: ClassVar = {
+        "Serve": ("serve", "apply", "restart", "stop"),
+        "Why did it fail": ("status", "logs"),
+        "Why is it slow": ("smoke", "tune"),
+        "Clusters and the weight store": ("export", "weights"),
+    }
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return getattr(import_module(_COMMANDS[cmd_name]), cmd_name) if cmd_name in _COMMANDS else None

@@ -29,6 +29,10 @@ def apply(
 
     A flag of `vllm serve` is added to the run's command line, or replaces the one of that name. Exits 1, with the
     old settings in force, if the check or a new replica fails. Ctrl-C undoes the steps taken so far.
+
+    \b
+    Example:
+      omni-launch apply tts --max-num-seqs 16 --dry-run
     """
     if name is None and words and not words[0].startswith("-"):
         name, words = words[0], words[1:]

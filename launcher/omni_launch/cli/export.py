@@ -5,16 +5,22 @@ from typing import Any
 
 import click
 
+from omni_launch.cli.engine_help import TakesEngineFlags
 from omni_launch.cli.shared_options import Seconds, input_options, take, to_stderr
 from omni_launch.supervise.timing import Timing
 
 
 @click.group()
 def export() -> None:
-    """Print a deployment in the form that another system runs."""
+    """Print a deployment in the form that another system runs.
+
+    \b
+    Example:
+      omni-launch export kubernetes Qwen/Qwen3-TTS-12Hz-1.7B-CustomVoice --image example.com/omni:1
+    """
 
 
-@export.command(context_settings={"ignore_unknown_options": True, "show_default": True})
+@export.command(cls=TakesEngineFlags, context_settings={"ignore_unknown_options": True, "show_default": True})
 @click.argument("serve_flags", nargs=-1, type=click.UNPROCESSED, metavar="MODEL [VLLM_SERVE_FLAGS]...")
 @click.option("--image", required=True, metavar="IMAGE", help="A container image with the engine and omni-config.")
 @input_options
@@ -55,6 +61,10 @@ def kubernetes(serve_flags: tuple[str, ...], **options: Any) -> None:
     """Check a deployment and print its Kubernetes manifests.
 
     Takes every flag of `vllm serve --omni` beside its own.
+
+    \b
+    Example:
+      omni-launch export kubernetes Qwen/Qwen3-TTS-12Hz-1.7B-CustomVoice --image example.com/omni:1
     """
     if not serve_flags and options["plan_file"] is None:
         raise click.UsageError("Give a MODEL or --plan.")

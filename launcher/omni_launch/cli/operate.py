@@ -29,6 +29,10 @@ def status(name: str | None, everything: bool, output_format: str) -> None:
     """Show the state of a run and its roles.
 
     NAME may be left out when only one run is going.
+
+    \b
+    Example:
+      omni-launch status tts --format json
     """
     if name and everything:
         raise click.UsageError("Give either NAME or --all.")
@@ -86,7 +90,12 @@ def _print_status(status: Status) -> None:
 @click.option("-n", "--tail", type=click.IntRange(min=0), help="Start with only the last N lines of each role.")
 @click.option("-p", "--previous", count=True, help="The start before the last, and why it ended. -pp goes two back.")
 def logs(words: tuple[str, ...], name_option: str | None, follow: bool, tail: int | None, previous: int) -> None:
-    """Print the log of one role, or of all."""
+    """Print the log of one role, or of all.
+
+    \b
+    Example:
+      omni-launch logs tts stage-0 --previous
+    """
     if len(words) == 1 and name_option is None and words[0] in [run.name for run in all_runs()]:
         name_option, words = words[0], ()
     if previous:
@@ -138,6 +147,10 @@ def stop(name: str | None) -> None:
     """Stop a run and wait until nothing of it is left.
 
     Also ends what a killed launcher has left. Exits 1 if a process outlives SIGKILL.
+
+    \b
+    Example:
+      omni-launch stop tts
     """
     runs = stop_runs(name)
     click.echo(f"{runs[0].name} has stopped." if len(runs) == 1 else "No run is going.")
@@ -151,6 +164,10 @@ def restart(words: tuple[str, ...], name_option: str | None, no_wait: bool) -> N
     """Restart a role after its requests in flight, and wait until it is ready.
 
     A new replica starts before the old one is retired, if both fit. Restarting the frontend restarts everything.
+
+    \b
+    Example:
+      omni-launch restart tts stage-1
     """
     restart_role(_run_of(words, name_option), words[-1], to_stderr, wait=not no_wait)
     if not no_wait:

@@ -10,6 +10,7 @@ import click
 from click.core import ParameterSource
 
 from omni_config.model.launcher_options import CHOICES, LauncherOptions
+from omni_launch.cli.engine_help import TakesEngineFlags
 from omni_launch.cli.shared_options import Amount, Seconds, format_option, input_options, take, to_stderr
 from omni_launch.launch.options import RunOptions
 from omni_launch.supervise.timing import Timing
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from omni_launch.launch.choices import Choices
 
 
-@click.command(context_settings={"ignore_unknown_options": True, "show_default": True})
+@click.command(cls=TakesEngineFlags, context_settings={"ignore_unknown_options": True, "show_default": True})
 @click.argument("serve_flags", nargs=-1, type=click.UNPROCESSED, metavar="MODEL [VLLM_SERVE_FLAGS]...")
 @input_options
 @click.option(
@@ -106,8 +107,13 @@ if TYPE_CHECKING:
 def serve(serve_flags: tuple[str, ...], secrets_from_env: bool, output_format: str, **given: Any) -> None:
     """Check a deployment, run it on vLLM-Omni and supervise it in the foreground.
 
-    Takes every flag of `vllm serve --omni` beside its own; `--port 0` picks a free port. Exits with 0 after a
-    requested stop, 1 after a failed check or run, and 2 for bad usage.
+    Takes every flag of `vllm serve --omni` beside its own. `--help=all` lists them, and `--help=WORD` those with
+    that word in their name. `--port 0` picks a free port. Exits with 0 after a requested stop,
+    1 after a failed check or run, and 2 for bad usage.
+
+    \b
+    Example:
+      omni-launch serve Qwen/Qwen3-TTS-12Hz-1.7B-CustomVoice --name tts --layout split --port 8091
     """
     if not serve_flags and given["plan_file"] is None:
         raise click.UsageError("Give a MODEL or --plan.")

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import click
 
+from omni_config.text.help_pages import OptionsBySubject
 from omni_launch.cli.load_options import CONCURRENCY, positive_seconds, request_options
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.launch.own_requests import target_of_run
@@ -39,7 +40,7 @@ def _api_key(context: click.Context, option: click.Parameter, text: str | None) 
     return key or None
 
 
-@click.command("smoke", context_settings={"show_default": True})
+@click.command("smoke", cls=OptionsBySubject, context_settings={"show_default": True})
 @click.argument("name", required=False)
 @click.option("--url", callback=_url, help="Test the server at this URL, whoever started it.")
 @click.option("--endpoint", type=click.Choice(list(ENDPOINTS)), help="[default: from the pipeline's output]")
@@ -61,6 +62,10 @@ def smoke(
     """Send requests to a running deployment, check every answer, and name the slow stage.
 
     Exits 1 if any request fails or hangs.
+
+    \b
+    Example:
+      omni-launch smoke tts --concurrency 10 --duration 30 --stream
     """
     if name and url:
         raise click.UsageError("give either NAME or --url, not both")

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from omni_config.model.settings import Overlay
+from omni_config.text.help_pages import OptionsBySubject
 from omni_config.text.wording import printable
 from omni_launch.cli.load_options import CONCURRENCY, positive_seconds, request_options
 from omni_launch.cli.shared_options import to_stderr
@@ -19,7 +20,7 @@ from omni_launch.tune.search import Goal
 _SECONDS: dict[str, Any] = {"type": float, "metavar": "SECONDS", "callback": positive_seconds}
 
 
-@click.command(context_settings={"show_default": True})
+@click.command(cls=OptionsBySubject, context_settings={"show_default": True})
 @click.argument("name", required=False)
 @click.option("--concurrency", type=CONCURRENCY, required=True, help="How many callers to tune for.")
 @click.option("-o", "--output", metavar="FILE", required=True, help="Where to write the better settings.")
@@ -44,6 +45,10 @@ def tune(
 
     It loads the server, lifts the limit that the figures name, and measures again. The run is left on its original
     settings, also after Ctrl-C.
+
+    \b
+    Example:
+      omni-launch tune tts --concurrency 16 -o tuned.yaml
     """
     run = find_run(name)
     run.require_going()

@@ -20,7 +20,12 @@ Report = dict[str, Any]
 
 @click.group(context_settings={"show_default": True})
 def weights() -> None:
-    """Inspect and maintain a host weight store (host_weight_runtime_root). Needs the engine."""
+    """Inspect and maintain a host weight store (host_weight_runtime_root). Needs the engine.
+
+    \b
+    Example:
+      omni-launch weights status /var/lib/omni-weights
+    """
 
 
 def _store_command(
@@ -29,7 +34,7 @@ def _store_command(
     """Make a command of a function that returns a report. It exits 1 if the report's `ok` is false."""
 
     def register(make_report: Callable[..., Report]) -> click.Command:
-        @weights.command(name)
+        @weights.command(name, epilog=f"Example: omni-launch weights {name} /var/lib/omni-weights")
         @click.argument("root", type=click.Path(path_type=Path, readable=False))
         @click.option("--lock-timeout", type=Amount(), default=10.0, help="Seconds to wait for any one lock.")
         @click.option("--format", "output_format", type=click.Choice(["text", "json"]), default="text")

@@ -127,5 +127,5 @@ def test_the_commands_give_each_setting_the_same_fate(tmp_path, target):
 )
 def test_explain_calls_nothing_in_force_beside_a_refused_value(tmp_path, key, text, flags, reason):
     write_files(tmp_path, {"deploy.yaml": text})
-    _, row = invoke(tmp_path, "explain", key, "deploy.yaml", "--", *flags).stdout.splitlines()
+    *_, row = invoke(tmp_path, "explain", key, "deploy.yaml", "--", *flags).stdout.splitlines()
     assert (row.split()[0], reason in row) == ("refused", True)

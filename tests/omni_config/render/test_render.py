@@ -110,7 +110,8 @@ def test_bad_usage(run, arguments):
 
 
 def test_explain_lists_the_winner_and_each_loser(run):
-    lines = rows(run("explain", "max_num_seqs", "a.yaml", "--stage=0", "--", "--max-num-seqs=8").stdout)
+    meaning, _, *lines = rows(run("explain", "max_num_seqs", "a.yaml", "--stage=0", "--", "--max-num-seqs=8").stdout)
+    assert meaning == "max_num_seqs: The most requests that the stage works on at once."
     assert lines[1] == "in force max_num_seqs: 8 --max-num-seqs"
     assert lines[2].startswith("overridden max_num_seqs: 4 a.yaml:4 by --max-num-seqs")
     assert lines[3] == "overridden max_num_seqs: 2 base.yaml:3 by a.yaml:4: a file beats its base"

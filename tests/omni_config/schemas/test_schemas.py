@@ -10,7 +10,7 @@ from omni_config.releases.release import data_folder
 from omni_config.releases.selection import select_release
 from omni_config.rules import run_rules
 from omni_config.schemas import shipped_schemas
-from omni_config.schemas.meanings import meanings
+from omni_config.text.meanings import meanings
 from tests.omni_config.resolve.test_fates import resolutions
 from tests.omni_config.rules.examples import TARGETS, invoke
 

@@ -1,4 +1,4 @@
-# What the commonest keys and flags mean, for editors. A flag goes by its key: `--max-num-seqs` is `max_num_seqs`.
+# What the commonest keys and flags mean. A flag goes by its key: `--max-num-seqs` is `max_num_seqs`.
 
 # The top level
 active_stream_window: How many streams the stages work on at once when they pass chunks.

@@ -1,21 +1,10 @@
-"""What a key means, in a few sentences."""
-
-from collections.abc import Mapping
-from functools import cache
-from pathlib import Path
-
-import yaml
+"""What an editor says of a key."""
 
 from omni_config.releases.release import Release
+from omni_config.text.meanings import meanings
 from omni_config.text.wording import listing, show
 
 _KINDS = {"llm": "LLM", "diffusion": "diffusion"}
-
-
-@cache
-def meanings() -> Mapping[str, str]:
-    text = Path(__file__).with_suffix(".yaml").read_text("utf-8")
-    return dict(yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
 
 
 def describe_key(release: Release, key: str) -> str:
