@@ -81,6 +81,8 @@ def declare(keyword: str, options: str, assignments: Sequence[Assignment], state
             state.forget([name])
             continue
         if is_local and name not in (state.hidden or {}):
+            # A read-only local keeps bash from undoing an assignment in front of the call.
+            state.is_lost |= "r" in letters and state.has(name, HIDES_ANOTHER)
             _make_local(name, state)
         if "n" in letters and keyword != "export":
             _refer(assignment, state)

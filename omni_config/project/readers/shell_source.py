@@ -12,6 +12,8 @@ from omni_config.project.words import Text
 _NOT_ASCII = re.compile(r"[^\x01-\x7f]")
 # The one way to put a comment among continued lines. The grammar reads on past its end.
 _QUOTED_COMMENT = re.compile(r"(?<=\s)` *#[^`\n]*`")
+# The grammar may end a word, or miss a bracket, at a `$`. It has no need to see plain variables.
+_PLAIN_DOLLAR = re.compile(r"\$[#?!@*$-]|\$(?![({\['])")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution", "arithmetic_expansion")
 
 
@@ -25,7 +27,8 @@ class ShellSource:
         self.text = text
         self.code = _QUOTED_COMMENT.sub(lambda it: " " * len(it[0]), text.value)
         # One byte for each character, so that the tree's offsets are the text's.
-        self.root = _parser().parse(_NOT_ASCII.sub("_", self.code).encode() + b"\n").root_node
+        parsed = _PLAIN_DOLLAR.sub(lambda it: "_" * len(it[0]), _NOT_ASCII.sub("_", self.code))
+        self.root = _parser().parse(parsed.encode() + b"\n").root_node
 
     def __getitem__(self, node: Node) -> Text:
         return self.text[node.start_byte : node.end_byte]
