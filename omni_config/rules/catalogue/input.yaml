@@ -133,7 +133,7 @@ unknown-pipeline:
     The name must be a key of the engine's registry of pipelines, which is not always the checkpoint's `model_type`.
     `omni-config pipelines` lists the keys.
   bad: |
-    pipeline: voxcpm
+    pipeline: voxcmp2
   good: |
     pipeline: voxcpm2
 
