@@ -4,7 +4,7 @@ import json
 import re
 from typing import NamedTuple
 
-from omni_config import check
+from omni_config import check, release_switches
 from omni_config.cli import check as check_command
 from omni_config.rules.catalogue import Example
 from tests.omni_config.memory.stubs import token_weights
@@ -20,6 +20,12 @@ NEEDS_MORE = {
     "host-weights-conflict",
 }
 DIFFUSERS_INDEX = {"_class_name": "QwenImagePipeline", "_diffusers_version": "0.35.0"}
+
+
+def start_up_can_show(errors, target):
+    # A release that skips an unknown pipeline takes the stub for a diffusion model, and fails only when it loads that.
+    is_skipped = "unknown-pipeline" in errors and release_switches(target)["unknown_pipeline_is_skipped"]
+    return not (is_skipped or errors & NEEDS_MORE)
 
 
 def stub_model(folder, model_type=None, **files):

@@ -11,7 +11,7 @@ from omni_config.rules.catalogue import Example
 from tests.engine.config.oracle import BUNDLED, IS_TYPED
 from tests.engine.rules.verdicts import EXAMPLES, failure, failure_of, text_for
 from tests.omni_config.rules.examples import write_files
-from tests.recorded.inputs import NEEDS_MORE, ExampleRun, model_for
+from tests.recorded.inputs import ExampleRun, model_for, start_up_can_show
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
@@ -21,7 +21,7 @@ def test_error_if_and_only_if_the_engine_fails(name, target, tmp_path, tmp_path_
     run = ExampleRun.of(text, tmp_path_factory.getbasetemp())
     with contextlib.chdir(tmp_path):
         errors, reason = run.errors(target), failure_of(run)
-    if not errors & NEEDS_MORE:
+    if start_up_can_show(errors, target):
         assert bool(errors) == bool(reason), (errors, reason)
 
 
