@@ -109,6 +109,11 @@ def bagel(folder):
     tensors |= shapes(
         transformers.SiglipVisionModel, transformers.SiglipVisionConfig(**vit), prefix="vit_model.vision_model."
     )
+    attention = [f"language_model.model.layers.{layer}.self_attn" for layer in range(TEXT["num_hidden_layers"])]
+    tensors |= {f"{layer}.{it}_norm_moe_gen.weight": (128,) for layer in attention for it in "qk"}
+    tensors |= {"time_embedder.mlp.0.weight": (1024, 256), "vae2llm.weight": (1024, 64)}
+    biases = [f"{layer}.bias" for layer in ("time_embedder.mlp.0", "time_embedder.mlp.2", "vae2llm")]
+    tensors |= dict.fromkeys([*biases, "language_model.model.norm_moe_gen.weight"], (1024,))
     rows = {"connector.fc1.weight": 1024, "connector.fc2.weight": 1024, "time_embedder.mlp.2.weight": 1024}
     rows |= {"latent_pos_embed.pos_embed": 1024, "vit_pos_embed.pos_embed": 4900, "llm2vae.weight": 64}
     write_tensors(folder / "ema.safetensors", tensors | {name: (count, 1024) for name, count in rows.items()})
