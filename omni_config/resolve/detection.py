@@ -35,7 +35,8 @@ def choose_pipeline(working: Working, registry: Registry) -> None:
     if named is not None and _is_skipped(working, registry, named):
         detail = "no pipeline has that name, so the model is served as a diffusion model without an entry"
         working.ledger.ignore(named, Reason.GENERIC_DIFFUSION, detail)
-        _choose_generic(working, None, f"named at {named.location}, but not registered")
+        class_name = working.model and _class_of(working, working.model)
+        _choose_generic(working, class_name, f"named at {named.location}, but not registered")
     elif named is not None:
         _choose_named(working, registry, named, f"named at {named.location}")
     elif working.inputs.pipeline == GENERIC_DIFFUSION:
@@ -47,6 +48,11 @@ def choose_pipeline(working: Working, registry: Registry) -> None:
         _guess(working, registry, None)
     elif not _detect(working, registry, files := ModelFiles(working.inputs.hub, working.model)):
         _guess(working, registry, files)
+
+
+def _class_of(working: Working, model: str) -> Any:
+    known = well_known(model) or {}
+    return known.get("diffusion_class") or diffusion_class(ModelFiles(working.inputs.hub, model), None)
 
 
 def _is_skipped(working: Working, registry: Registry, named: Node) -> bool:
@@ -211,7 +217,10 @@ def _choose_without_its_entry(working: Working, key: str, origin: str) -> None:
 def _has_a_stage_file(release: Release, key: str | None, files: ModelFiles) -> bool:
     """A release that reads `stage_args` bundles such files for the models that its registry lacks."""
     with_files = release.names("stage_file_models")
-    return bool(with_files) and str(key or files.config().get("model_type")).replace("-", "_") in with_files
+    if not with_files:
+        return False
+    model_type = str(key or files.config().get("model_type")).replace("-", "_")
+    return model_type in with_files or "stage_args" in release.bundled.get(f"{model_type}.yaml", ())
 
 
 def _has_index(files: ModelFiles) -> bool:

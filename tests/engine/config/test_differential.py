@@ -17,7 +17,8 @@ from tests.recorded.inputs import DIFFUSERS_INDEX, model_for
 # Set DIFFERENTIAL_SEEDS for a longer search.
 SEEDS = range(int(os.environ.get("DIFFERENTIAL_SEEDS", "300")))
 # These name no pipeline, and neither does their file name.
-PIPELINE_OF = {"moss_sound_effect.yaml": "moss_tts_delay", "moss_voice_generator.yaml": "moss_tts_delay"}
+_MOSS_FILES = ("moss_sound_effect.yaml", "moss_voice_generator.yaml", "moss_tts.yaml", "moss_ttsd.yaml")
+PIPELINE_OF = dict.fromkeys(_MOSS_FILES, "moss_tts_delay")
 DEPLOY_FILES = [path.name for path in sorted(BUNDLED.glob("*.yaml")) if "forced_aligner" not in path.name]
 
 
@@ -35,6 +36,8 @@ def folder(copy_of_bundled, monkeypatch):
 @pytest.mark.parametrize("name", DEPLOY_FILES)
 def test_bundled_file_on_each_of_its_platforms(name, folder, target):
     run = resolve(Inputs(name, pipeline=PIPELINE_OF.get(name), target=target))
+    if run.by_names:
+        pytest.skip("a file with `stage_args` is checked only by its names")
     platforms = (run.merged["platforms"].plain() if "platforms" in run.merged else None) or {}
     for platform in dict.fromkeys(["cuda", *platforms]):
         comparison = Comparison(model_for(folder, run.pipeline.model_type), ["--deploy-config", name], platform, target)
