@@ -24,7 +24,7 @@ from omni_config.text.credentials import mask_value
 from omni_config.text.wording import printable
 
 if TYPE_CHECKING:
-    from omni_config.memory.measured import Comparison
+    from omni_config.memory.measured import BesideTheLog
 
 _VERDICTS = {"fits": "fits", "tight": "tight", "does-not-fit": "does not fit", "unknown": "unknown"}
 
@@ -86,7 +86,7 @@ def command(
             probe(analysis.resolution, probing, for_a_search=output is not None or not analysis.resolution.inputs.gpus)
         return analysis
 
-    comparisons: Sequence[Comparison] = ()
+    comparisons: Sequence[BesideTheLog] = ()
     if log is None:
         analysis = prepared(analysis_or_exit(names, options))
     else:
@@ -144,7 +144,7 @@ def _show(
     analysis: Analysis,
     fit: Fit,
     machines: Sequence[Machine] | None,
-    comparisons: "Sequence[Comparison]",
+    comparisons: "Sequence[BesideTheLog]",
     advice: str | None,
 ) -> None:
     from omni_config.render.console import print_trimmed
@@ -170,7 +170,7 @@ def _deliver_json(
     analysis: Analysis,
     fit: Fit,
     machines: Sequence[Machine],
-    comparisons: "Sequence[Comparison]",
+    comparisons: "Sequence[BesideTheLog]",
     advice: str | None,
 ) -> None:
     resolution = analysis.resolution

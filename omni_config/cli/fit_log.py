@@ -13,7 +13,7 @@ from omni_config.diagnosis.rebuilding import rebuilt
 from omni_config.logs.files import open_log
 from omni_config.logs.reader import read_starts
 from omni_config.logs.start import Start
-from omni_config.memory.measured import Comparison, has_sizes, logged
+from omni_config.memory.measured import BesideTheLog, has_sizes, logged
 from omni_config.model.gpus import parse_gpus
 from omni_config.model.hub_ids import is_hub_id
 from omni_config.model.unknowns import unless_unknown
@@ -42,7 +42,7 @@ def named_or_logged(names: Sequence[str], options: Mapping[str, Any], start: Sta
     return analysis_or_exit(names, {**options, "model": start.model})
 
 
-def with_logged_sizes(analysis: Analysis, start: Start) -> tuple[Analysis, Sequence[Comparison]]:
+def with_logged_sizes(analysis: Analysis, start: Start) -> tuple[Analysis, Sequence[BesideTheLog]]:
     resolution, gpus = analysis.resolution, analysis.resolution.inputs.gpus
     theirs, ours = start.model, str(resolution.model)
     if theirs and theirs.lower() != ours.lower():

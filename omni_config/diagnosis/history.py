@@ -11,7 +11,7 @@ _MOST_FAILURES = 8
 
 
 @dataclass
-class Failure:
+class PastFailure:
     """A cause, where it first came up in a row of starts."""
 
     start: Start
@@ -22,7 +22,7 @@ class Failure:
 
 
 class Standing(NamedTuple):
-    failures: list[Failure]
+    failures: list[PastFailure]
     """The latest first."""
     is_ready: bool
     is_engine: bool
@@ -32,7 +32,7 @@ class Standing(NamedTuple):
 
 @dataclass
 class History:
-    _rows: deque[list[Failure]] = field(default_factory=lambda: deque(maxlen=_MOST_FAILURES))
+    _rows: deque[list[PastFailure]] = field(default_factory=lambda: deque(maxlen=_MOST_FAILURES))
     _last: Start | None = None
     _is_engine: bool = False
     _cut_short: deque[int] = field(default_factory=lambda: deque(maxlen=_MOST_FAILURES))
@@ -54,7 +54,7 @@ class History:
         if causes and latest and not latest.mended_at and _is_same(latest.cause, causes[0]):
             latest.starts += 1
         elif causes:
-            self._rows.append([Failure(start, cause) for cause in causes])
+            self._rows.append([PastFailure(start, cause) for cause in causes])
 
     def standing(self) -> Standing:
         assert self._last is not None

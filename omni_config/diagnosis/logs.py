@@ -9,7 +9,7 @@ from typing import TextIO
 from omni_config.analysis import Analysis
 from omni_config.diagnosis.advice.case import Case
 from omni_config.diagnosis.findings import Diagnosis, worded
-from omni_config.diagnosis.history import Failure, History, Standing
+from omni_config.diagnosis.history import History, PastFailure, Standing
 from omni_config.logs.files import open_log
 from omni_config.logs.reader import read_starts
 from omni_config.logs.start import Start
@@ -39,14 +39,14 @@ def diagnose_logs(
     return [it for rank, it in sorted(ranked, key=lambda pair: pair[0]) if rank != _CONSEQUENCE or not has_root]
 
 
-def _diagnosis(failure: Failure, file: str, deployment_of: Callable[[Start], Analysis | None]) -> Diagnosis:
+def _diagnosis(failure: PastFailure, file: str, deployment_of: Callable[[Start], Analysis | None]) -> Diagnosis:
     try:
         return worded(Case(failure.start, failure.cause, deployment_of(failure.start)), file)
     except UnknownError:  # The advice asked for a value that only the running deployment knew.
         return worded(Case(failure.start, failure.cause), file)
 
 
-def _rank(diagnosis: Diagnosis, failure: Failure, position: int) -> int:
+def _rank(diagnosis: Diagnosis, failure: PastFailure, position: int) -> int:
     """A head that misses a stage has nothing to add to that stage's own log."""
     if diagnosis.finding.severity != "error":
         return _NO_ERROR
@@ -71,7 +71,7 @@ def _standings(name: str, text: TextIO) -> list[Standing]:
     return chosen
 
 
-def _in_its_history(diagnosis: Diagnosis, failure: Failure, *, is_latest: bool) -> Diagnosis:
+def _in_its_history(diagnosis: Diagnosis, failure: PastFailure, *, is_latest: bool) -> Diagnosis:
     """A start that failed is over and done with once another has come further. A crash while serving is not."""
     finding, notes = diagnosis.finding, []
     if failure.start.origin:

@@ -15,7 +15,7 @@ _MOST_WORKING_MEMORY = 0.25
 """As a part of the GPU. A share that lost more than this to activations was on another machine."""
 
 
-class Comparison(NamedTuple):
+class BesideTheLog(NamedTuple):
     stage_id: int
     figure: str
     logged: float
@@ -24,7 +24,7 @@ class Comparison(NamedTuple):
 
 class Logged(NamedTuple):
     measurements: Mapping[int, Measurement]
-    comparisons: Sequence[Comparison]
+    comparisons: Sequence[BesideTheLog]
     remarks: Sequence[str]
     """What was not used, and why."""
 
@@ -44,7 +44,9 @@ def logged(start: Start, resolution: Resolution, sizes: Sequence[float]) -> Logg
             remarks.append(f"the log gives no sizes for {stage.label}")
             continue
         figures = {name: log.figures[name].value for name in _SIZES if name in log.figures}
-        comparisons += [Comparison(stage.stage_id, name, value, getattr(ours, name)) for name, value in figures.items()]
+        comparisons += [
+            BesideTheLog(stage.stage_id, name, value, getattr(ours, name)) for name, value in figures.items()
+        ]
         if difference := _difference(start, log, stage, resolution):
             remarks.append(f"the sizes of {stage.label} were not used, because {difference}")
         else:

@@ -15,7 +15,7 @@ from omni_config.probe.question import Question
 
 
 @dataclass(frozen=True)
-class Piece:
+class LoadedPiece:
     """The tensors of one component that count in a bound, or those that do not."""
 
     component: str
@@ -34,7 +34,7 @@ class Piece:
 class Answer:
     """What one rank holds once the stage has loaded."""
 
-    pieces: list[Piece]
+    pieces: list[LoadedPiece]
     kv_bytes_per_token: int | None
     length: int | None
     """The `max_model_len` that the engine chose, if it was given none."""
@@ -51,7 +51,7 @@ class Answer:
             )  # Any plain dtype of one byte.
         if not any(tensor["is_weight"] for tensor in said["tensors"]):
             raise Unreadable("it holds no weights after loading, and may load them with its first request")
-        pieces = [Piece(*fields, grouped(tensors)) for fields, tensors in alike.items()]
+        pieces = [LoadedPiece(*fields, grouped(tensors)) for fields, tensors in alike.items()]
         length = None if "max_model_len" in question.arguments else said["length"]
         return cls(pieces, said["kv_bytes_per_token"], length)
 
@@ -71,7 +71,7 @@ def recall(hub: Hub, question: Question) -> Answer | None:
         kept = json.loads((cache_folder() / f"{question.key}.json").read_bytes())
         if kept["checkpoint"] != version_of(hub, question.model, question.revision):
             return None
-        pieces = [Piece(**it | {"tensors": [Tensors(*row) for row in it["tensors"]]}) for it in kept["pieces"]]
+        pieces = [LoadedPiece(**it | {"tensors": [Tensors(*row) for row in it["tensors"]]}) for it in kept["pieces"]]
         answer = Answer(pieces, kept["kv_bytes_per_token"], kept["length"])
         return answer if answer.bytes > 0 else None
     except (OSError, ValueError, LookupError, TypeError, Unreadable):

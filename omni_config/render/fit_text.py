@@ -13,7 +13,7 @@ from omni_config.render.console import table, text
 from omni_config.text.wording import listing
 
 if TYPE_CHECKING:
-    from omni_config.memory.measured import Comparison
+    from omni_config.memory.measured import BesideTheLog
 
 _BAR_WIDTH = 40
 _FIGURES = {
@@ -26,7 +26,7 @@ _MARKS = "~ is an estimate, >= and <= are bounds, and ? is unknown. A stage's si
 
 
 def fit_text(
-    title: str, fit: Fit, machines: Sequence[Machine] | None, comparisons: "Sequence[Comparison]"
+    title: str, fit: Fit, machines: Sequence[Machine] | None, comparisons: "Sequence[BesideTheLog]"
 ) -> RenderableType:
     parts: list[RenderableType] = [text(title, "bold"), ""]
     if fit.gpus:
@@ -50,7 +50,7 @@ def fit_text(
     return Group(*parts)
 
 
-def _comparison_row(comparison: "Comparison") -> list[object]:
+def _comparison_row(comparison: "BesideTheLog") -> list[object]:
     name, form = _FIGURES[comparison.figure]
     ours = "?" if comparison.ours is None else form.format(comparison.ours)
     return [comparison.stage_id, name, form.format(comparison.logged), ours]

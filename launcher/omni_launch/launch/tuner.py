@@ -20,7 +20,7 @@ from omni_launch.state.control import Caller
 from omni_launch.supervise.supervisor import Supervisor
 from omni_launch.supervise.watch.endpoint import requests_in_engine, work_done
 from omni_launch.tune.measuring import ROUNDS, FailedRequests, measure
-from omni_launch.tune.search import Candidate, Goal, Measurement, Trial, best, next_candidate
+from omni_launch.tune.search import Candidate, Goal, Trial, TrialFigures, best, next_candidate
 from omni_launch.tune.summary import before_and_after, figures_text, settings_text
 
 _QUIET_SECONDS = 2
@@ -80,7 +80,7 @@ class _Tuning:
             self._say_verdict(trial, trials)
         return trials
 
-    def _try(self, candidate: Candidate) -> Measurement | None:
+    def _try(self, candidate: Candidate) -> TrialFigures | None:
         try:
             checked = self._checked(candidate)
             for one, other in ((self._applier.checked, checked), (checked, self._original)):
@@ -130,7 +130,7 @@ class _Tuning:
                 taken.update(spare[:needed])
         return values
 
-    def _measure(self) -> Measurement:
+    def _measure(self) -> TrialFigures:
         def send(load: Load) -> Report:
             called_off = self._caller.called_off.is_set
             report = own_requests.send(self._supervisor.lineup, self._applier.checked, load, called_off)

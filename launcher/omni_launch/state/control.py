@@ -42,7 +42,7 @@ def listening_names(home: Path) -> set[str]:
     return {line.partition(prefix)[2] for line in lines if prefix in line}
 
 
-class Call:
+class ControlCall:
     """The client's end."""
 
     def __init__(self, connection: socket.socket) -> None:
@@ -60,7 +60,7 @@ class Call:
 
 
 @contextmanager
-def call(home: Path, name: str, request: Message, *, timeout: float | None = None) -> Iterator[Call | None]:
+def call(home: Path, name: str, request: Message, *, timeout: float | None = None) -> Iterator[ControlCall | None]:
     """None if no launcher of this user listens here."""
     with socket.socket(socket.AF_UNIX) as connection:
         try:
@@ -71,7 +71,7 @@ def call(home: Path, name: str, request: Message, *, timeout: float | None = Non
         except OSError:
             trusted = False
         connection.settimeout(timeout)
-        yield Call(connection) if trusted else None
+        yield ControlCall(connection) if trusted else None
 
 
 class Caller:

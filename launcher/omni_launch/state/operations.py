@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from omni_launch.contracts.errors import LaunchError
-from omni_launch.state.control import Call, Message
+from omni_launch.state.control import ControlCall, Message
 from omni_launch.state.record import RoleStatus, Status
 from omni_launch.state.runs import Run, all_runs, find_run, survivors_message
 
@@ -65,7 +65,7 @@ def ask_launcher(
             return _relay(run, call, say)
 
 
-def _relay(run: Run, call: Call, say: Callable[[str], None]) -> Any:
+def _relay(run: Run, call: ControlCall, say: Callable[[str], None]) -> Any:
     result = None
     for answer in call.answers():
         if "say" in answer:

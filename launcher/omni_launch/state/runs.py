@@ -94,7 +94,7 @@ class Run:
     def earlier_starts(self) -> list[EarlierStart]:
         return earlier_starts(self.folder / "earlier")
 
-    def call(self, request: control.Message, **options: Any) -> AbstractContextManager[control.Call | None]:
+    def call(self, request: control.Message, **options: Any) -> AbstractContextManager[control.ControlCall | None]:
         return control.call(home(), self.name, request, **options)
 
     def answer(self, caller: control.Caller) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from omni_launch.contracts.errors import LaunchError
 from omni_launch.smoke.report import Report
 from omni_launch.smoke.waves import Load
-from omni_launch.tune.search import Measurement
+from omni_launch.tune.search import TrialFigures
 
 ROUNDS = 2
 # The supervisor's own probes come through the same door.
@@ -18,7 +18,7 @@ class FailedRequests(LaunchError):
     """The deployment does not stand this load."""
 
 
-def measure(send: Callable[[Load], Report], load: Load, *, despite_traffic: bool) -> Measurement:
+def measure(send: Callable[[Load], Report], load: Load, *, despite_traffic: bool) -> TrialFigures:
     # A new replica's first requests are slow.
     _sound(send(replace(load, duration=None)), despite_traffic)
     reports = [_sound(send(load), despite_traffic) for _ in range(ROUNDS)]
@@ -26,7 +26,7 @@ def measure(send: Callable[[Load], Report], load: Load, *, despite_traffic: bool
     contents = [(result.content, result.latency_s) for result in results if result.content]
     blaming = next((report for report in reversed(reports) if report.bottleneck), reports[-1])
     found = blaming.bottleneck
-    return Measurement(
+    return TrialFigures(
         rates=[len(report.results) / report.duration_s for report in reports],
         first_output_s=statistics.median(content.first_output_s or latency for content, latency in contents),
         gap_s=statistics.median(content.gap_s or 0 for content, _ in contents),

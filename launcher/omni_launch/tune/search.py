@@ -31,7 +31,7 @@ Candidate = Mapping[Knob, Lift]
 
 
 @dataclass(frozen=True)
-class Measurement:
+class TrialFigures:
     rates: Sequence[float]
     """Requests a second, in each round."""
     first_output_s: float
@@ -54,7 +54,7 @@ class Measurement:
 @dataclass(frozen=True)
 class Trial:
     candidate: Candidate = field(default_factory=dict)
-    measurement: Measurement | None = None
+    measurement: TrialFigures | None = None
     """None if the settings were refused, did not start, or failed requests."""
 
 
@@ -64,7 +64,7 @@ class Goal:
     max_first_output_s: float | None = None
     max_gap_s: float | None = None
 
-    def objection(self, measured: Measurement, original: Measurement) -> str | None:
+    def objection(self, measured: TrialFigures, original: TrialFigures) -> str | None:
         """Why these figures are unacceptable, however many requests a second they give."""
         if self.max_first_output_s is not None and measured.first_output_s > self.max_first_output_s:
             return f"the first output takes over {self.max_first_output_s:g} s"
@@ -151,7 +151,7 @@ def _is_acceptable(trial: Trial, original: Trial, goal: Goal) -> bool:
     return trial.measurement is not None and goal.objection(trial.measurement, original.measurement) is None
 
 
-def _noise(one: Measurement, other: Measurement) -> float:
+def _noise(one: TrialFigures, other: TrialFigures) -> float:
     return max(one.noise, other.noise)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from omni_launch.tune.search import Candidate, Measurement
+from omni_launch.tune.search import Candidate, TrialFigures
 
 
 def settings_text(candidate: Candidate) -> str:
@@ -10,7 +10,7 @@ def settings_text(candidate: Candidate) -> str:
     return ", ".join(lifts) or "the original settings"
 
 
-def figures_text(measured: Measurement) -> str:
+def figures_text(measured: TrialFigures) -> str:
     text = f"{measured.rate:.2f} requests a second (noise {measured.noise:.0%})"
     text += f", first output after {measured.first_output_s:.2f} s"
     if measured.gap_s:
@@ -18,13 +18,13 @@ def figures_text(measured: Measurement) -> str:
     return f"{text}; {measured.bottleneck.message if measured.bottleneck else 'no stage queues behind a limit'}"
 
 
-def before_and_after(before: Measurement, after: Measurement, candidate: Candidate) -> str:
+def before_and_after(before: TrialFigures, after: TrialFigures, candidate: Candidate) -> str:
     rows = [("", "before", "after"), *_rows(before, after, candidate)]
     width = max(len(title) for title, _, _ in rows)
     return "\n".join(f"{title:<{width}}{old:>12}{new:>12}" for title, old, new in rows)
 
 
-def _rows(before: Measurement, after: Measurement, candidate: Candidate) -> Iterator[tuple[str, str, str]]:
+def _rows(before: TrialFigures, after: TrialFigures, candidate: Candidate) -> Iterator[tuple[str, str, str]]:
     for knob, lift in candidate.items():
         yield f"{knob.key} of stage {knob.stage_id}", "unset" if lift.was is None else str(lift.was), str(lift.value)
     yield "requests a second", f"{before.rate:.2f}", f"{after.rate:.2f}"

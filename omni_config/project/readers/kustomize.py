@@ -70,7 +70,7 @@ class _Kustomizations(NamedTuple):
     """Those that name a file or a folder, by its path."""
 
 
-class Overlay(NamedTuple):
+class Kustomization(NamedTuple):
     """One way in which a container is deployed."""
 
     patched: Patched
@@ -79,7 +79,7 @@ class Overlay(NamedTuple):
     """The manifest is itself laid over another."""
 
 
-def overlay_of(workload: ManifestEntry, container: ManifestEntry, tree: Tree) -> Overlay:
+def overlay_of(workload: ManifestEntry, container: ManifestEntry, tree: Tree) -> Kustomization:
     """Of the kustomizations that can be built with it, the one that changes least."""
     path, known = os.path.abspath(workload.file), _kustomizations(tree)
     is_a_patch = any(path in it.named_under(*_PATCHES) for it in known.users.get(path, ()))
@@ -87,7 +87,7 @@ def overlay_of(workload: ManifestEntry, container: ManifestEntry, tree: Tree) ->
     for chain in islice(_chains(path, known, ()), _MOST_OVERLAYS):
         tree.consulted.update(it.path for it in chain)
         patched = reduce(or_, (_Patches(it, workload, container, tree).patched() for it in chain), Patched.NOTHING)
-        overlays.append(Overlay(patched, reduce(_with_image, chain, container["image"].text), is_a_patch))
+        overlays.append(Kustomization(patched, reduce(_with_image, chain, container["image"].text), is_a_patch))
     return min(overlays, key=lambda it: it.patched.value)
 
 

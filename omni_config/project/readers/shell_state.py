@@ -30,7 +30,7 @@ class Doubted(Text):
         self.stands_for, self.is_ruled_out = value, is_ruled_out
 
 
-class Option(Text):
+class ShellOption(Text):
     """An input that is assigned only if the user gives one, as in a loop over the arguments."""
 
 
@@ -105,7 +105,7 @@ class State:
             self.variables.pop(name, None)
         else:
             is_option = self.needs_input and isinstance(value, Text) and is_input(value)
-            self.variables[name] = Option(value.pieces) if is_option and isinstance(value, Text) else value
+            self.variables[name] = ShellOption(value.pieces) if is_option and isinstance(value, Text) else value
         if value is not None and self.exports_all is not False:
             self.mark(name, EXPORTED if self.exports_all else PERHAPS_EXPORTED)
 
@@ -274,10 +274,10 @@ def _either(name: str, before: Value | None, values: list[Value | None]) -> Valu
         return doubts[0]
     # A default that an option may replace counts as `${X:-default}` does.
     if before and any(it is before for it in values):
-        values = [it for it in values if it is before or not isinstance(it, Option)]
+        values = [it for it in values if it is before or not isinstance(it, ShellOption)]
     if any(map(is_input, values)) and all(is_input(it) or not it for it in values) and () not in values:
         inputs = [it for it in values if isinstance(it, Text) and it]
-        return next((it for it in inputs if not isinstance(it, Option)), inputs[0])
+        return next((it for it in inputs if not isinstance(it, ShellOption)), inputs[0])
     if values[0] is not None and all(it is not None and _compared(it) == _compared(values[0]) for it in values):
         return values[0]
     arrays = [value for value in values if isinstance(value, tuple)]

@@ -3,7 +3,7 @@
 import pytest
 
 from omni_launch.smoke.bottleneck import Bottleneck
-from omni_launch.tune.search import Goal, Knob, Measurement, Trial, best, next_candidate
+from omni_launch.tune.search import Goal, Knob, Trial, TrialFigures, best, next_candidate
 
 
 def measured(sizes, figures):
@@ -11,7 +11,7 @@ def measured(sizes, figures):
         return None
     rate, first_audio, gap, stage = figures
     found = None if stage is None else Bottleneck(stage, "max_num_seqs", sizes[stage], None, "it queues")
-    return Measurement([rate, rate], first_audio, gap, found)
+    return TrialFigures([rate, rate], first_audio, gap, found)
 
 
 def search(start, table, goal):
@@ -34,8 +34,8 @@ def test_a_gain_within_the_noise_is_not_kept():
 
 
 def test_rounds_that_disagree_raise_the_bar():
-    original = Trial({}, Measurement([2.0, 2.0], 6, 0, Bottleneck(0, "max_num_seqs", 1, None, "")))
-    erratic = Trial(next_candidate([original], Goal(16)), Measurement([1.8, 3.0], 5, 0, None))
+    original = Trial({}, TrialFigures([2.0, 2.0], 6, 0, Bottleneck(0, "max_num_seqs", 1, None, "")))
+    erratic = Trial(next_candidate([original], Goal(16)), TrialFigures([1.8, 3.0], 5, 0, None))
     assert best([original, erratic], Goal(16)) is original
 
 
@@ -52,9 +52,9 @@ def test_after_a_step_too_far_it_tries_halfway(too_far):
 
 
 def test_by_default_no_caller_waits_longer_for_unbroken_audio():
-    original = Measurement([2.0], 1.0, 0, None)
-    assert Goal(16).objection(Measurement([9.0], 0.5, 0.4, None), original) is None
-    assert "wait longer" in Goal(16).objection(Measurement([9.0], 0.5, 0.8, None), original)
+    original = TrialFigures([2.0], 1.0, 0, None)
+    assert Goal(16).objection(TrialFigures([9.0], 0.5, 0.4, None), original) is None
+    assert "wait longer" in Goal(16).objection(TrialFigures([9.0], 0.5, 0.8, None), original)
 
 
 @pytest.mark.parametrize(
@@ -68,6 +68,6 @@ def test_by_default_no_caller_waits_longer_for_unbroken_audio():
     ],
 )
 def test_each_limit_is_lifted_in_its_own_way(setting, value, lifted):
-    original = Trial({}, Measurement([1.0], 1, 0, Bottleneck(0, setting, value, None, ""), replicas=2))
+    original = Trial({}, TrialFigures([1.0], 1, 0, Bottleneck(0, setting, value, None, ""), replicas=2))
     candidate = next_candidate([original], Goal(16))
     assert (candidate and candidate[0, setting].value) == lifted
