@@ -107,18 +107,19 @@ def search(paths: Sequence[Path], tree: Tree, settings: SettingsFinder, *, as_fo
 
 
 def glanced_at(tree: Tree) -> list[str]:
-    """The files in which a command or a pin is likely to stand, and those in which one could, if they are few."""
+    """The files in which a command or a pin is likely to stand, and each kind in which one could, if it has few."""
     likely: list[tuple[str, str]] = []
-    possible: list[tuple[str, str]] = []
+    other_yaml: list[tuple[str, str]] = []
+    programs: list[tuple[str, str]] = []
     for folder, names in tree.glance():
         for name in names:
             if name.endswith(YAML_SUFFIXES):
-                (likely if "compose" in name or "kustomization" in name else possible).append((folder, name))
+                (likely if "compose" in name or "kustomization" in name else other_yaml).append((folder, name))
             elif name.startswith(".env") or name.endswith(".env") or is_a_requirement_file(f"{folder}/{name}"):
                 likely.append((folder, name))
             elif (kind := kind_by_name(f"{folder}/{name}")) not in (None, "markdown"):
-                (possible if kind in ("bare", "python") else likely).append((folder, name))
-    chosen = likely + possible if len(possible) <= _MOST_GLANCED_AT else likely
+                (programs if kind in ("bare", "python") else likely).append((folder, name))
+    chosen = likely + [file for files in (other_yaml, programs) if len(files) <= _MOST_GLANCED_AT for file in files]
     return [f"{folder}{os.sep}{name}" for folder, name in chosen]
 
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import yaml
 
 from omni_config.model import limits
 from tests.omni_config.project.repositories import TTS, listed, run
@@ -90,6 +91,13 @@ def test_only_a_single_release_is_the_default_for_the_whole_repository(write):
     assert json.loads(run("render", "deploy/a.yaml", "--format=json").stdout)["target"] == "0.28.0"
     write({"third/Dockerfile": IMAGE})
     assert listed("release", "release_from") == [("0.30.0", "default")] * 2
+
+
+def test_many_python_files_do_not_hide_the_release_of_a_manifest(write):
+    container = {"name": "tts", "image": "vllm/vllm-omni:v0.26.0", "command": TTS.split()}
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "tts"}, "spec": {"containers": [container]}}
+    write({"a.sh": TTS, "k8s/pod.yaml": yaml.safe_dump(pod)} | {f"src/m{number}.py": "" for number in range(201)})
+    assert listed("release") == [("0.26.0",)] * 2
 
 
 def test_the_latest_image_is_not_the_pinned_release(write):
