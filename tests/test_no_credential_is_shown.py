@@ -63,6 +63,7 @@ def mistakes():
     yield deploy({"dtype": "${oc.env:REGISTRY_AUTH}", "output_connectors": {"to_stage_1": "${oc.env:REGISTRY_AUTH}"}})
     yield deploy({"hf_config_name": "${oc.env:REGISTRY_AUTH}", "tokenizer": "${oc.env:REGISTRY_AUTH}"})
     yield deploy(pipeline="${oc.env:REGISTRY_AUTH}")
+    yield deploy({"tokenizer": "x-${oc.env:REGISTRY_AUTH}", "served_model_name": ["${oc.env:REGISTRY_AUTH}"]})
 
 
 @pytest.fixture(autouse=True)
@@ -123,3 +124,14 @@ def test_in_the_report_of_a_merge(tmp_path):
     result = invoke(tmp_path, "merge", *versions, "-o", "merged.yaml")
     assert (result.exit_code, leaks([("merge", result.output)])) == (1, [])
     assert MARKER in (tmp_path / "merged.yaml").read_text()
+
+
+@pytest.mark.parametrize("reference", ["${password}", "${oc.env:DB_PASS}", "${middle}"])
+def test_a_short_credential_is_masked_inside_other_text(reference, tmp_path, monkeypatch):
+    monkeypatch.setenv("DB_PASS", "s3cr")
+    stage = {"stage_id": 0, "served_model_name": f"x-{reference}-y", "tokenizer": "a-${unused}"}
+    file = {"pipeline": "voxcpm2", "password": "s3cr", "middle": "m${password}", "unused": "1", "api_key": "a"}
+    write_files(tmp_path, {"a.yaml": yaml.safe_dump(file | {"stages": [stage]})})
+    shown = invoke(tmp_path, "render", "a.yaml").output + invoke(tmp_path, "render", "a.yaml", "--format=json").output
+    assert "s3cr" not in shown
+    assert "a-1" in shown

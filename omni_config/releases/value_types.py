@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+from omni_config.text.credentials import Secret, credentials_in, marked
 from omni_config.text.wording import listing
 
 _CORE_TYPES = {"integer": "int", "number": "float", "string": "str", "boolean": "bool", "null": "none"}
@@ -29,9 +30,12 @@ def convert(value: Any, schema: Mapping[str, Any]) -> Any:
     if _is_right_as_written(value, schema):
         return value
     try:
-        return _validator(json.dumps(schema)).validate_python(value)
+        converted = _validator(json.dumps(schema)).validate_python(value)
     except ValueError:
         raise ValueError(describe(schema)) from None
+    # pydantic turns a `Secret` into plain text, which would then be shown.
+    secrets = {it.value for it in credentials_in("", value) if isinstance(it.value, Secret)}
+    return marked(converted, secrets) if secrets else converted
 
 
 def describe(schema: Mapping[str, Any]) -> str:

@@ -14,7 +14,7 @@ from omni_config.model import limits
 from omni_config.model.findings import refusal
 from omni_config.model.nodes import Location, Node, Unknown, assign_paths
 from omni_config.model.unknowns import UnknownNode
-from omni_config.text.credentials import is_credential, marked, secrets_in
+from omni_config.text.credentials import credentials_in, is_credential, marked, secrets_in
 from omni_config.text.wording import printable, shorten
 
 _WORKER = Path(__file__).with_name("interpolation_worker.py")
@@ -52,8 +52,9 @@ def interpolate(root: Node, environment: Mapping[str, str | None] | None = None)
         node.text = None
     assign_paths(root)
     variables = {**os.environ, **(environment or {})}
-    secrets = secrets_in("", [root.plain(), {name: variables[name] for name in referenced & variables.keys()}])
-    for node, value in zip(holders.values(), marked(values, secrets), strict=True):
+    in_reach = [root.plain(), {name: variables[name] for name in referenced & variables.keys()}]
+    carried = {str(it.value) for it in credentials_in("", in_reach) if referenced.intersection(it.route[-1:])}
+    for node, value in zip(holders.values(), marked(values, secrets_in("", in_reach), carried), strict=True):
         node.value = Node.of(value, node.location, node.source, node.path).value
     for route, variable in unset.items():
         make_unknown(root, route, f"${{oc.env:{variable}}}", holders[route].location)

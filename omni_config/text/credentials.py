@@ -106,13 +106,17 @@ def secrets_in(name: object, value: Any) -> set[str]:
     return secrets - {""}
 
 
-def marked(value: Any, secrets: Collection[str]) -> Any:
-    """A copy of plain data in which each text that holds one of the secrets is a `Secret`."""
+def marked(value: Any, secrets: Collection[str], referenced: Collection[str] = ()) -> Any:
+    """A copy of plain data in which each text that holds one of the secrets is a `Secret`.
+
+    The `referenced` ones are known to have been put into some text, so they count however short they are.
+    """
     if isinstance(value, dict):
-        return {key: marked(item, secrets) for key, item in value.items()}
+        return {key: marked(item, secrets, referenced) for key, item in value.items()}
     if isinstance(value, list):
-        return [marked(item, secrets) for item in value]
-    if isinstance(value, str) and any(it == value or (len(it) >= _SHORTEST_TELLING and it in value) for it in secrets):
+        return [marked(item, secrets, referenced) for item in value]
+    telling = (it for it in secrets if it == value or len(it) >= _SHORTEST_TELLING or it in referenced)
+    if isinstance(value, str) and any(it in value for it in telling):
         return Secret(value)
     return value
 
