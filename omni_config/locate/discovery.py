@@ -79,8 +79,7 @@ class Found:
         notes = []
         for path, _ in self.holders:
             if cause := unreadable.get(os.path.abspath(path)):
-                # Compose allows an anchor to be defined twice.
-                is_refused = path in self.composed and cause.rule == "invalid-yaml" and "anchor" not in cause.message
+                is_refused = path in self.composed and cause.fault == "syntax"
                 notes.append(cause if path in self.named or is_refused else as_skipped(cause))
         return notes
 

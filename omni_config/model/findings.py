@@ -11,7 +11,7 @@ from omni_config.text.credentials import Secret
 from omni_config.text.masking import harmless
 
 Severity = Literal["error", "warning", "note"]
-Fault = Literal["key", "place", "value", "shape", "named-file", "interpolation", "comment", "launcher-option"]
+Fault = Literal["syntax", "key", "place", "value", "shape", "named-file", "interpolation", "comment", "launcher-option"]
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,9 @@ def syntax_error(error: yaml.YAMLError, text: str, file: str) -> ConfigError:
     if isinstance(error, yaml.reader.ReaderError):
         before = text.encode()[: error.position].decode(errors="ignore").split("\n")
         place = Location(file, len(before), len(before[-1]) + 1)
-        return refusal(place, "invalid-yaml", "YAML does not allow the control character here", "remove it")
+        return refusal(
+            place, "invalid-yaml", "YAML does not allow the control character here", "remove it", fault="syntax"
+        )
     assert isinstance(error, yaml.MarkedYAMLError)
     mark = error.problem_mark or error.context_mark
     line, column = (mark.line, mark.column) if mark else (0, 0)
@@ -49,16 +51,18 @@ def syntax_error(error: yaml.YAMLError, text: str, file: str) -> ConfigError:
     if "nesting depth" in str(error.problem):
         return refusal(place, "limit-exceeded", TOO_DEEP)
     if re.match(r"[ -]*\t", lines[line]):
-        return refusal(place, "invalid-yaml", "YAML cannot be indented with tabs", "indent with spaces")
+        return refusal(place, "invalid-yaml", "YAML cannot be indented with tabs", "indent with spaces", fault="syntax")
     if lines[line].startswith("```"):
-        return refusal(place, "invalid-yaml", "this Markdown code fence is not YAML", "remove the line")
+        return refusal(place, "invalid-yaml", "this Markdown code fence is not YAML", "remove the line", fault="syntax")
     # The parser takes a no-break space for text, and gives up only further down.
     for number, earlier in enumerate(lines[: line + 1], 1):
         if space := _NO_BREAK_SPACE.match(earlier):
             message = "YAML does not take this no-break space for a space"
-            return refusal(Location(file, number, space.end()), "invalid-yaml", message, "type a plain space")
+            return refusal(
+                Location(file, number, space.end()), "invalid-yaml", message, "type a plain space", fault="syntax"
+            )
     context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
-    return refusal(place, "invalid-yaml", f"this is not valid YAML: {error.problem}{context}")
+    return refusal(place, "invalid-yaml", f"this is not valid YAML: {error.problem}{context}", fault="syntax")
 
 
 class _Composer:

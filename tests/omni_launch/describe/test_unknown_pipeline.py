@@ -8,11 +8,19 @@ MASTER = ["--omni-master-address", "127.0.0.1", "--omni-master-port", "2600"]
 
 
 @pytest.mark.parametrize("model", ["someone/new-model", "s3://bucket/balanced", "/elsewhere/Qwen3-TTS"])
-@pytest.mark.parametrize("flags", [["--ulysses-degree", "2"], ["--headless", "--stage-id", "3", *MASTER]])
+@pytest.mark.parametrize(
+    "flags", [["--ulysses-degree", "2"], ["--log-stats", "--headless", "--stage-id", "3", *MASTER]]
+)
 def test_the_command_is_handed_on_with_one_warning(bench, model, flags):
     result = bench.cli("serve", model, *flags, "--platform", "cuda", "--dry-run")
     assert shlex.split(result.stdout.splitlines()[1]) == ["vllm", "serve", model, "--omni", *flags]
     assert (result.stderr.count("warning["), result.stderr.count("note[")) == (1, 0)
+
+
+@pytest.mark.parametrize(("flags", "count"), [([], 1), (["--log-stats"], 1), (["--disable-log-stats"], 0)])
+def test_a_headless_stage_keeps_statistics_unless_told_not_to(bench, flags, count):
+    result = bench.cli("serve", "someone/new-model", "--headless", "--stage-id", "3", *MASTER, *flags, "--dry-run")
+    assert shlex.split(result.stdout.splitlines()[1]).count("--log-stats") == count
 
 
 def test_what_can_be_checked_still_is(bench):
