@@ -69,7 +69,8 @@ class Cluster:
         node.kill()
 
     def serve(self, *arguments, name="test"):
-        return ["omni-launch", "serve", *arguments, "--backend", "ray", "--name", name]
+        # The tests share a name, and one of them applies an API key.
+        return ["omni-launch", "serve", *arguments, "--backend", "ray", "--name", name, "--forget-applied"]
 
     def cli(self, *arguments):
         return self.head.run("omni-launch", *arguments)
