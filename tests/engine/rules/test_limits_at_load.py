@@ -28,7 +28,7 @@ from tests.omni_config.rules.test_loading_rules import GATHERING
         ("Flux2KleinPipeline", f"{GATHERING} --dlo-no-use-allgather"),
     ],
 )
-def test_a_batch_is_an_error_if_and_only_if_the_engine_refuses_it(tmp_path, name, flags):
+def test_a_batch_is_an_error_if_and_only_if_the_engine_refuses_it(tmp_path, target, name, flags):
     model = oracle.stub_model(tmp_path / "model", model_index={"_class_name": name, "_diffusers_version": "0.36"})
     flags = ["--max-num-seqs", "2", *flags.split()]
     (stage,) = oracle.resolve(model, flags)[0].stage_configs
@@ -36,7 +36,7 @@ def test_a_batch_is_an_error_if_and_only_if_the_engine_refuses_it(tmp_path, name
     with mock.patch.object(stage_init_utils, "current_omni_platform", device_control_env_var=None) as platform:
         platform.get_device_count.return_value = 2
         config = stage_init_utils.build_diffusion_config(model, stage, metadata)
-    if check(model=model, serve_flags=flags).ok:
+    if check(model=model, target=target, serve_flags=flags).ok:
         DiffusionEngine._resolve_execution_mode(SimpleNamespace(), config)
     else:
         with pytest.raises(ValueError, match="request-level batching"):

@@ -9,6 +9,7 @@ from omni_launch.backends.ray.job import RayJob
 from omni_launch.backends.ray.resources import Bundle, RayNode, shortages, why_pending
 from omni_launch.describe.layout import LayoutOptions
 from omni_launch.launch.request import ServeRequest
+from tests.omni_config.memory.stubs import token_weights
 from tests.omni_launch.deploys import TTS, tts_file, value_of
 
 NODES = [RayNode("10.0.0.1", "a.example", {"CPU": 8}), RayNode("10.0.0.2", "B", {"CPU": 2, "GPU": 2})]
@@ -55,7 +56,7 @@ def test_settings_travel_to_the_nodes_and_facts_about_this_machine_do_not():
 
 def test_a_model_folder_is_given_by_its_whole_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "voice").mkdir()
+    token_weights(tmp_path / "voice", "qwen3_tts")
     made = job("voice", pipeline="qwen3_tts")
     assert {made.model_folder, *(spec.argv[2] for spec in made.preview().processes)} == {str(tmp_path / "voice")}
     assert value_of("--served-model-name", made.preview().processes[0].argv) == "voice"
