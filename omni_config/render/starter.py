@@ -48,7 +48,8 @@ def _values(resolution: Resolution) -> dict[str, Any]:
         deploy = {"pipeline": deploy["pipeline"], "session_mode": "turn"} | deploy
     if not resolution.documents:
         deploy["stages"] = _one_device_each(resolution)
-    unread = {fate.stage_id for fate in resolution.ledger.unread if fate.reason == Reason.NO_PAGED_CACHE}
+    idle_share = (Reason.NO_PAGED_CACHE, Reason.FIXED_CACHE)
+    unread = {fate.stage_id for fate in resolution.ledger.unread if fate.reason in idle_share}
     deploy["stages"] = [
         {
             key: value

@@ -98,8 +98,9 @@ def _lost_defaults(resolution: Resolution) -> Iterator[Finding]:
     keys, fixed = resolution.release.keys, resolution.release.names("stage_metadata")
     for stage in resolution.stages:
         present = {*stage.values, *stage.fields, *stage.sampling, "parallel_config", *fixed}
+        needs_no_share = stage.topology.kind == "diffusion" or "kv_cache_memory_bytes" in stage.values
         for key, value in entries.get(stage.stage_id, {}).items():
-            if key == "gpu_memory_utilization" and stage.topology.kind == "diffusion":
+            if key == "gpu_memory_utilization" and needs_no_share:
                 continue
             description = keys.get(key, {}).get(stage.topology.kind, {})
             is_passed_on = description and not description.get("dropped")

@@ -10,14 +10,12 @@ MODEL = "Qwen/Qwen3-Omni-30B-A3B-Instruct"
 def what_runs(plan):
     """The share of a diffusion stage without a paged cache does nothing, and is not written."""
     inert = {"memory_share": True, "engine_args": {"gpu_memory_utilization"}}
-    return [
-        stage.model_dump(
-            exclude=inert
-            if stage.execution_type == "diffusion" and "diffusion_kv_mode" not in stage.engine_args
-            else None
-        )
-        for stage in plan.stages
-    ]
+    return [stage.model_dump(exclude=inert if share_is_idle(stage) else None) for stage in plan.stages]
+
+
+def share_is_idle(stage):
+    has_no_cache = stage.execution_type == "diffusion" and "diffusion_kv_mode" not in stage.engine_args
+    return has_no_cache or "kv_cache_memory_bytes" in stage.engine_args
 
 
 @pytest.mark.parametrize("target", TARGETS)
