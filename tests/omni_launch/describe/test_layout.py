@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from omni_config import check, compile_plan
 from omni_launch.cli import main
 from omni_launch.describe.layout import LayoutOptions, describe
+from tests.omni_config.memory.stubs import token_weights
 from tests.omni_launch.deploys import tts_file
 
 TTS = "Qwen/Qwen3-TTS-12Hz-1.7B-CustomVoice"
@@ -209,6 +210,7 @@ def test_platform_is_checked_however_it_is_spelt(tmp_path, platform):
 
 
 def test_pipeline_option_reaches_the_engine_through_a_deploy_file(tmp_path):
+    token_weights(tmp_path, "qwen3_tts")
     (server,) = dry_run(tmp_path, "--pipeline", "qwen3_tts").values()
     assert value(server, "--deploy-config") == "$TMPDIR/deploy.yaml"
     assert "--pipeline" not in server["argv"]
