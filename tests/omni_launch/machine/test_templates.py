@@ -49,6 +49,11 @@ def living_templates():
     return [child for child in psutil.Process().children() if is_alive(child) and child.cmdline()[:1] == [TITLE]]
 
 
+def the_template():
+    """For a moment, a fork of it looks the same."""
+    return wait_for(lambda: found[0] if len(found := living_templates()) == 1 else None, "one template to be left")
+
+
 def test_a_fork_cannot_be_told_from_a_new_process(roles, tmp_path, monkeypatch):
     imports = "import tempfile; tempfile.gettempdir()"
     roles.run("pass", imports=imports)
@@ -63,7 +68,7 @@ def test_roles_and_their_spawns_share_one_import(roles):
     show = "print(sys.imported_by, os.getppid())"
     role = roles.run(f"{show}\n{SPAWN}", f"{show}; sys.exit(3)", imports=MARK)
     other = roles.run(show, imports=MARK)
-    (template,) = living_templates()
+    template = the_template()
     assert role.output == [f"{template.pid} {os.getpid()}", f"{template.pid} {role.pid}", "3"]
     assert other.output == role.output[:1]
 
@@ -153,7 +158,7 @@ def test_changed_code_is_imported_again(roles, tmp_path):
 
 def test_a_killed_template_takes_no_role_with_it_and_is_replaced(roles):
     role = roles.start("time.sleep(60)", imports=MARK)
-    (template,) = living_templates()
+    template = the_template()
     template.kill()
     wait_for(lambda: not is_alive(template), "the template to die")
     assert roles.run(SAY_HOW, imports=MARK).output == ["warm"]
@@ -165,7 +170,7 @@ def test_a_killed_template_takes_no_role_with_it_and_is_replaced(roles):
 
 def test_a_template_that_answers_too_late_starts_no_second_copy(roles, tmp_path, monkeypatch):
     roles.run("pass", imports=MARK)
-    (template,) = living_templates()
+    template = the_template()
     template.suspend()
     monkeypatch.setattr(client, "ANSWER_WAIT", 0.1)
     role = roles.run(f"open({str(tmp_path / 'ran')!r}, 'a').write('once')", imports=MARK)
