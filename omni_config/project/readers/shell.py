@@ -17,7 +17,15 @@ from omni_config.model.nodes import Location
 from omni_config.project.command import Command, Surroundings
 from omni_config.project.readers.images import after_installing
 from omni_config.project.readers.programs import Script, recognise
-from omni_config.project.readers.shell_builtins import BUILTINS, DECLARING, Assignment, assign, declare, forget_printed
+from omni_config.project.readers.shell_builtins import (
+    BUILTINS,
+    DECLARING,
+    Assignment,
+    assign,
+    declare_words,
+    forget_printed,
+    is_builtin,
+)
 from omni_config.project.readers.shell_files import after_program, after_writing, is_well_known
 from omni_config.project.readers.shell_outputs import output_of
 from omni_config.project.readers.shell_source import Function, ShellSource
@@ -396,7 +404,7 @@ class _Shell:
         if any(one.end_byte == other.start_byte for one, other in zip(node.children, node.children[1:], strict=False)):
             # The grammar has cut a word in two.
             parts = list(self._expander(source, state).words(node.named_children))
-        _declare(node.children[0].type, parts, state)
+        declare_words(node.children[0].type, parts, state)
 
     def _streams(self, source: ShellSource, redirects: Sequence[Node], state: State) -> _Streams:
         streams, pending = _Streams([], [], [], []), list(redirects)
@@ -491,9 +499,9 @@ class _Shell:
             state.after_unseen_code()
         elif name in state.functions:
             self._call_one_of(state.functions[name], words, state)
-        elif name in ("command", "builtin") and arguments and _is_builtin(arguments[0].value):
+        elif name in ("command", "builtin") and arguments and is_builtin(arguments[0].value):
             self._builtin(arguments[0].value, arguments[1:], state)
-        elif _is_builtin(name):
+        elif is_builtin(name):
             self._builtin(name, arguments, state)
         elif not forget_printed(name, arguments, state):
             self._program(words, streams, state)
@@ -525,7 +533,7 @@ class _Shell:
 
     def _builtin(self, name: str, arguments: list[Text], state: State) -> None:
         if name in DECLARING:
-            _declare(name, arguments, state)
+            declare_words(name, arguments, state)
         elif name in ("source", "."):
             self._source(arguments, state)
         elif name == "eval":
@@ -605,29 +613,6 @@ class _Shell:
 
 def _identity(command: Command) -> object:
     return command.place, command.arguments, command.surroundings.environment, command.surroundings.gpus
-
-
-def _is_builtin(name: str) -> bool:
-    return name in BUILTINS or name in (
-        *DECLARING,
-        "source",
-        ".",
-        "eval",
-        "trap",
-        "exit",
-        "return",
-        "break",
-        "continue",
-    )
-
-
-def _declare(keyword: str, parts: Sequence[Assignment | Text], state: State) -> None:
-    options = [it.value for it in parts if isinstance(it, Text) and it.value.startswith(("-", "+"))]
-    rest = [it for it in parts if not (isinstance(it, Text) and it.value in options)]
-    assignments = [Assignment.of(it) if isinstance(it, Text) else it for it in rest]
-    for assignment in assignments if keyword == "export" and "-f" in options else ():
-        state.mark(f"{assignment.target}()", EXPORTED)
-    declare(keyword, " ".join(options), assignments, state)
 
 
 def _take_files(inner: State, state: State) -> None:

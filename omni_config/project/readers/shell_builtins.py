@@ -242,3 +242,26 @@ BUILTINS: dict[str, Callable[[list[Text], State], None]] = {
     # The rest of those that can change the shell itself, in bash and in zsh.
     **dict.fromkeys(("alias", "enable", "fc", "bind", "coproc", "setopt", "unsetopt", "emulate"), _lose),
 }
+
+
+def is_builtin(name: str) -> bool:
+    return name in BUILTINS or name in (
+        *DECLARING,
+        "source",
+        ".",
+        "eval",
+        "trap",
+        "exit",
+        "return",
+        "break",
+        "continue",
+    )
+
+
+def declare_words(keyword: str, parts: Sequence[Assignment | Text], state: State) -> None:
+    options = [it.value for it in parts if isinstance(it, Text) and it.value.startswith(("-", "+"))]
+    rest = [it for it in parts if not (isinstance(it, Text) and it.value in options)]
+    assignments = [Assignment.of(it) if isinstance(it, Text) else it for it in rest]
+    for assignment in assignments if keyword == "export" and "-f" in options else ():
+        state.mark(f"{assignment.target}()", EXPORTED)
+    declare(keyword, " ".join(options), assignments, state)
